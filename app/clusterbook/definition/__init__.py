@@ -1,0 +1,1 @@
+"""What a cluster means: importers, rules, differences and merges. Pure."""

@@ -1,0 +1,108 @@
+"""Differences between versions, in the user's terms: by job and index, never by position in a list."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from clusterbook.findings import plural, printable
+from clusterbook.shapes import Change
+from clusterbook.wire.json_writer import field_to_json, to_json
+from clusterbook.wire.schema import Message
+from clusterbook.wire.topology import topology
+
+# Every value of a version by its path: "worker/3", "protocol", "default_session_config.rpc_options...".
+Values: TypeAlias = dict[str, Any]
+
+_SPELT_OUT = 3
+
+
+def flatten(message: Message, **settings: str | None) -> Values:
+    """`settings` are what a version holds beside its message, such as its strategy."""
+    values: Values = {}
+    for field, content in message.ListFields():
+        if field.name == "cluster":
+            for job, tasks in topology(message).items():
+                values.update(
+                    {f"{job}/{index}": address for index, address in tasks.items()} or {f"{job}/": []}
+                )
+        elif field.name == "cluster_device_filters":
+            _flatten_filters(values, field.name, content)
+        else:
+            _flatten(values, field.name, field_to_json(field, content))
+    return values | {name: value for name, value in settings.items() if value is not None}
+
+
+def _flatten(values: Values, path: str, value: Any) -> None:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            _flatten(values, f"{path}.{key}", item)
+    else:
+        values[path] = value
+
+
+def _flatten_filters(values: Values, path: str, filters: Message) -> None:
+    if not filters.jobs:
+        values[path] = {}
+    for job in filters.jobs:
+        tasks = to_json(job).get("tasks", {"": {}})
+        for index, task in tasks.items():
+            values.setdefault(f"{path}.{job.name}/{index}", []).extend(task.get("device_filters", []))
+
+
+def diff(before: Values, after: Values) -> list[Change]:
+    changes = [
+        Change(path=path, before=before.get(path), after=value)
+        for path, value in after.items()
+        if before.get(path) != value
+    ]
+    return changes + [
+        Change(path=path, before=value, after=None) for path, value in before.items() if path not in after
+    ]
+
+
+def task_of(path: str) -> tuple[str, int] | None:
+    job, _, index = path.partition("/")
+    return (job, int(index)) if index.isdigit() and "." not in job else None
+
+
+def show(value: Any) -> str:
+    if value is None:
+        return "(none)"
+    return printable(value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False))
+
+
+def describe(change: Change) -> str:
+    return f"{printable(change['path'])}: {show(change['before'])} -> {show(change['after'])}"
+
+
+def summarise(changes: Iterable[Change], most: int = 20) -> list[str]:
+    """A few lines, such as "worker/3: a:2222 -> b:2222" and "ps: 2 tasks added"."""
+    lines: list[str] = []
+    groups: dict[tuple[str, str], list[Change]] = defaultdict(list)
+    for change in changes:
+        job, slash, index = change["path"].partition("/")
+        if slash and index and "." not in job:
+            verb = (
+                "added" if change["before"] is None else "removed" if change["after"] is None else "changed"
+            )
+            groups[job, verb].append(change)
+        elif len(lines) <= most:
+            lines.append(describe(change)[:300])
+    task_lines: list[str] = []
+    for (job, verb), group in groups.items():
+        if verb == "changed" and len(group) <= _SPELT_OUT:
+            task_lines += [describe(change)[:300] for change in group]
+        else:
+            task_lines.append(f"{job[:64]}: {plural(len(group), 'task')} {verb}")
+    lines = task_lines + lines
+    return [*lines[:most], "and more"] if len(lines) > most else lines
+
+
+def renumbered(changes: list[Change]) -> list[tuple[str, str, str]]:
+    """Each address that stays in the cluster under another job or index, with its old and its new task."""
+    tasks = [change for change in changes if task_of(change["path"])]
+    was = {change["before"]: change["path"] for change in tasks if change["before"]}
+    return [
+        (change["after"], was[change["after"]], change["path"]) for change in tasks if change["after"] in was
+    ]

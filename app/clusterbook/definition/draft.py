@@ -1,0 +1,94 @@
+"""Turns what was read into what is stored: tidied, checked, and in canonical bytes."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from operator import attrgetter
+
+from clusterbook.definition import rules
+from clusterbook.definition.importers import Imported
+from clusterbook.definition.rules.cluster import Cluster
+from clusterbook.definition.rules.options import rpc_options
+from clusterbook.findings import Report
+from clusterbook.shapes import Finding, Strategy
+from clusterbook.wire.canonical import canonical
+from clusterbook.wire.limits import check_size, check_value_count
+from clusterbook.wire.schema import Message, new
+from clusterbook.wire.topology import host_and_port
+
+
+@dataclass(frozen=True)
+class Draft:
+    message: Message
+    body: bytes
+    findings: list[Finding]  # These point into the input,
+    stored_findings: list[Finding]  # and these into `message`, whose jobs may be in another order.
+
+
+def prepare(
+    imported: Imported,
+    strategy: Strategy | None = None,
+    previous: Message | None = None,
+    profile: Message | None = None,
+) -> Draft:
+    """Raises Invalid, with every finding, unless the input can be saved over `previous`."""
+    report = imported.report.copy()
+    message = new(imported.message.DESCRIPTOR.name)
+    if imported.topology_only and previous is not None:
+        message.CopyFrom(previous)
+        message.ClearField("cluster")
+    message.MergeFrom(imported.message)
+
+    if message.DESCRIPTOR.name == "RPCOptions":
+        _tidy_options(message)
+        rpc_options(message, report)
+        report.raise_errors()
+        return Draft(message, canonical(message), report.findings, report.findings)
+
+    if profile is not None:
+        message.default_session_config.rpc_options.CopyFrom(profile)
+        message.default_session_config.rpc_options.SetInParent()
+    _tidy(message)
+    if not imported.topology_only:
+        _drop_own_port(message)
+    rules.check(Cluster(message, strategy or "server"), report)
+    report.raise_errors()
+
+    for own_field in ("job_name", "task_index", "replica"):
+        message.ClearField(own_field)
+    for jobs in (message.cluster.job, message.cluster_device_filters.jobs):
+        if len(jobs) > 1:
+            jobs.sort(key=attrgetter("name"))
+    body = canonical(message)
+    check_size(len(body))
+    stored = Report()
+    if report.findings:
+        rules.check(Cluster(message, strategy or "server"), stored)
+    return Draft(message, body, report.findings, stored.findings)
+
+
+def _tidy(server_def: Message) -> None:
+    server_def.protocol = server_def.protocol.strip().lower() or "grpc"
+    _tidy_options(server_def.default_session_config.rpc_options)
+    replicas = 0
+    for job in server_def.cluster.job:
+        tasks = job.tasks
+        joined = "".join(map(tasks.__getitem__, tasks))
+        replicas += joined.count(",")
+        check_value_count(replicas)
+        if " " in joined or not joined.isprintable():
+            for index in list(tasks):
+                tasks[index] = ",".join(map(str.strip, tasks[index].split(",")))
+
+
+def _tidy_options(options: Message) -> None:
+    if options.compression_algorithm:  # Setting it otherwise would make an absent message present.
+        options.compression_algorithm = options.compression_algorithm.strip().lower()
+
+
+def _drop_own_port(server_def: Message) -> None:
+    """A port that only repeats the named task's own would otherwise be forced on every task."""
+    for job in server_def.cluster.job:
+        if job.name == server_def.job_name and server_def.task_index in job.tasks:
+            with suppress(ValueError, IndexError):  # The rules report a bad address or replica.
+                if host_and_port(job.tasks[server_def.task_index], server_def.replica)[1] == server_def.port:
+                    server_def.port = 0

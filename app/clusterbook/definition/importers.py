@@ -1,0 +1,102 @@
+"""Reads a cluster or a profile from any of the forms that people have it in."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+from clusterbook.definition import hostlist, tf_config
+from clusterbook.errors import Invalid
+from clusterbook.findings import Report
+from clusterbook.shapes import InputForm, Kind, MessageName, OutputForm
+from clusterbook.wire import formats, json_reader, json_syntax
+from clusterbook.wire.limits import check_size
+from clusterbook.wire.schema import Message, new
+from clusterbook.wire.topology import add_job
+
+MESSAGE_OF: dict[Kind, MessageName] = {"clusters": "ServerDef", "profiles": "RPCOptions"}
+TOPOLOGY_FORMS = ("tf_config", "cluster_spec", "tfjob", "hostlist")
+
+
+@dataclass(frozen=True)
+class Imported:
+    message: Message
+    report: Report = field(default_factory=Report)
+    topology_only: bool = False
+
+
+def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imported:
+    check_size(len(data))
+    report = Report()
+    if name != "ServerDef" or form not in ("json", *TOPOLOGY_FORMS):
+        return Imported(formats.read(name, data, form, report, chunk), report)
+    text = json_syntax.decode_text(data)
+    if form == "hostlist":
+        server_def = new(name)
+        add_job(server_def, "worker", dict(enumerate(hostlist.read_hostlist(text))))
+    elif form == "tfjob":
+        from clusterbook.definition.tfjob import read_tfjob  # YAML is slow to import
+
+        server_def = read_tfjob(text, report)
+    else:
+        value = _load_json_or_python(text, form, report)
+        form = tf_config.shape_of(value) if form == "json" else form
+        if form == "json":
+            server_def = new(name)
+            json_reader.fill(server_def, value, report)
+        elif form == "tf_config":
+            server_def = tf_config.read_tf_config(value, report)
+        else:
+            server_def = tf_config.read_cluster_spec(value, report)
+    return Imported(server_def, report, topology_only=form in TOPOLOGY_FORMS)
+
+
+def _load_json_or_python(text: str, form: InputForm, report: Report) -> Any:
+    try:
+        return json_syntax.load(text, report)
+    except Invalid as not_json:
+        if not_json.findings[0]["code"] != "syntax":
+            raise
+        value = json_syntax.load(tf_config.python_to_json(text), report)
+        if form == "json" and tf_config.shape_of(value) == "json":
+            raise  # Only TF_CONFIG and ClusterSpec are known as Python dicts.
+        return value
+
+
+def convert(name: MessageName, data: bytes, source: InputForm, target: OutputForm, chunk: int = 0) -> bytes:
+    """From one form to another, checking the schema only."""
+    imported = read(name, data, source, chunk)
+    imported.report.raise_errors()
+    return formats.write(imported.message, target)
+
+
+_SUFFIXES: dict[str, InputForm] = {
+    ".json": "json",
+    ".pb": "protobuf",
+    ".binpb": "protobuf",
+    ".bin": "protobuf",
+    ".pbtxt": "text",
+    ".txtpb": "text",
+    ".textproto": "text",
+    ".delimited": "delimited",
+    ".yaml": "tfjob",
+    ".yml": "tfjob",
+}
+
+
+def guess_form(name: MessageName, data: bytes, filename: str = "") -> InputForm:
+    """The form of a file or a paste whose user did not name one."""
+    if form := _SUFFIXES.get(PurePath(filename).suffix.lower()):
+        return form
+    try:
+        text = json_syntax.decode_text(data)
+    except Invalid:
+        return "protobuf"
+    if re.search(r"[\x00-\x08\x0e-\x1f]", text):
+        return "protobuf"
+    if re.search(r"\bkind[\"']?: *[\"']?TFJob\b|^apiVersion:", text, re.MULTILINE):
+        return "tfjob"
+    start = re.sub(r"#.*", "", text[:65536]).lstrip()
+    if re.match(r"""\{|\[\s*["'{]|(export\s+)?TF_CONFIG\s*=|ClusterSpec\(""", start):
+        return "json"
+    return "text" if name != "ServerDef" or re.search(r"""[{<]|:\s*+["']""", start) else "hostlist"

@@ -1,0 +1,48 @@
+"""The rules. An error is what can never work, and a warning what works but is probably not meant.
+
+To add one, write a function of a Cluster and a Report, list it here, and give its code in docs/findings.md.
+"""
+
+from clusterbook.definition.rules import filters, options, strategy, topology
+from clusterbook.definition.rules.cluster import Cluster
+from clusterbook.findings import Report
+
+_RULES = (
+    topology.job_names,
+    topology.indices,
+    topology.addresses,
+    topology.duplicates,
+    topology.address_ports,
+    topology.loopback_among_remote_hosts,
+    topology.protocol,
+    topology.port,
+    filters.filter_syntax,
+    options.threads,
+    options.device_counts,
+    options.negative_values,
+    options.finite_numbers,
+    options.transport,
+)
+_STRATEGY_RULES = (strategy.allowed_roles, strategy.no_replicas)
+
+# These look for what is absent, so they would only echo the faults of an input that was read in part.
+_ABSENCE_RULES = (
+    topology.has_tasks,
+    topology.own_task,
+    filters.filter_owners,
+    filters.filter_targets,
+    filters.group_leader,
+)
+_STRATEGY_ABSENCE_RULES = (strategy.needed_roles, strategy.dense_indices)
+
+
+def check(cluster: Cluster, report: Report) -> None:
+    has_strategy = cluster.strategy != "server"
+    rules = [*_RULES, *(_STRATEGY_RULES if has_strategy else ())]
+    read_in_part = any(
+        not cluster.jobs or error["pointer"].startswith("/cluster/") for error in report.errors
+    )
+    if not read_in_part:
+        rules += [*_ABSENCE_RULES, *(_STRATEGY_ABSENCE_RULES if has_strategy else ())]
+    for rule in rules:
+        rule(cluster, report)

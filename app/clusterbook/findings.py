@@ -1,0 +1,119 @@
+"""Collects findings, and words the parts that their messages share."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from clusterbook.errors import Invalid
+from clusterbook.shapes import Finding, Severity
+
+LISTED_ALIKE = 10
+LISTED_IN_ALL = 100
+_POSITION = re.compile(r"(?<=/tasks/)[^/]*|[0-9]+")
+
+
+class Report:
+    """Gathers every finding about one input, and sums up those that repeat."""
+
+    def __init__(self) -> None:
+        self._listed: list[Finding] = []
+        self._first_unlisted: dict[str, Finding] = {}
+        self._alike: Counter[tuple[str, str]] = Counter()
+        self._counts: Counter[str] = Counter()
+
+    def error(self, code: str, pointer: str, message: str) -> None:
+        self.add("error", code, pointer, message)
+
+    def warning(self, code: str, pointer: str, message: str) -> None:
+        self.add("warning", code, pointer, message)
+
+    def add(self, severity: Severity, code: str, pointer: str, message: str) -> None:
+        finding = Finding(severity=severity, code=code, pointer=pointer, message=message)
+        self._counts[code] += 1
+        if len(self._listed) < LISTED_IN_ALL or self._counts[code] == 1:
+            kind = (code, _POSITION.sub("*", pointer))
+            self._alike[kind] += 1
+            if self._alike[kind] <= LISTED_ALIKE:
+                self._listed.append(finding)
+                return
+        self._first_unlisted.setdefault(code, finding)
+
+    def copy(self) -> "Report":
+        twin = Report()
+        vars(twin).update({name: value.copy() for name, value in vars(self).items()})
+        return twin
+
+    @property
+    def is_full(self) -> bool:
+        """True once further findings are only counted, so their wording no longer matters."""
+        return len(self._listed) >= LISTED_IN_ALL
+
+    @property
+    def findings(self) -> list[Finding]:
+        findings = list(self._listed)
+        for code, first in self._first_unlisted.items():
+            total = self._counts[code]
+            others = total - sum(listed["code"] == code for listed in self._listed) - 1
+            note = f" The same goes for {others:,} more, {total:,} in all." if others else ""
+            findings.append({**first, "message": first["message"] + note})
+        return sorted(findings, key=lambda finding: finding["severity"] != "error")
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding["severity"] == "error"]
+
+    def raise_errors(self) -> None:
+        if errors := self.errors:
+            more = f" ({plural(len(errors) - 1, 'more error')})" if len(errors) > 1 else ""
+            raise Invalid(errors[0]["message"] + more, self.findings)
+
+
+def refusal(code: str, pointer: str, message: str) -> Invalid:
+    """The error for a fault after which nothing more can be read."""
+    return Invalid(message, [Finding(severity="error", code=code, pointer=pointer, message=message)])
+
+
+def bad_parameter(message: str) -> Invalid:
+    return refusal("bad_parameter", "", message)
+
+
+def child(pointer: str, key: object) -> str:
+    """Extends a JSON Pointer (RFC 6901)."""
+    step = str(key)[:300].replace("~", "~0").replace("/", "~1")
+    return f"{pointer}/{step.encode(errors='replace').decode()}"
+
+
+def printable(text: str) -> str:
+    """Spells out control and invisible characters, which hide typos and can drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def quote(value: object) -> str:
+    """A value from the input, short and safe to show."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    if value is None or isinstance(value, bool):
+        return "null" if value is None else str(value).lower()
+    text = str(value)
+    text = printable(text if len(text) <= 120 else text[:117] + "...")
+    return f'"{text}"' if isinstance(value, str) else text
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(names: Collection[str], most: int = 12) -> str:
+    shown = ", ".join(printable(name[:64]) for name in islice(names, most))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown or "none"
+
+
+def did_you_mean(typed: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing when none is near."""
+    by_folded = {choice.lower(): choice for choice in islice(choices, 200) if len(choice) < 100}
+    nearest = difflib.get_close_matches(typed[:100].lower(), by_folded, n=1)
+    return f" Did you mean {quote(by_folded[nearest[0]])}?" if nearest else ""

@@ -1,0 +1,121 @@
+import json
+
+import pytest
+
+from clusterbook.definition.importers import guess_form
+from clusterbook.wire.json_writer import to_json
+from clusterbook.wire.topology import topology
+from tests.support.cases import each_case, load, server_def
+from tests.support.core import convert, draft, faults, findings
+
+TFJOB = next(case["input"] for case in load("inputs") if case["id"] == "tfjob-defaults-and-role-case")
+
+
+@each_case("inputs")
+def test_inputs(case):
+    found = findings(case["input"], case["from"], case["strategy"])
+    severities = {finding["severity"] for finding in found}
+    assert ("error" in severities) == (case["expect"] == "error"), found
+    assert case["expect"] != "warn" or "warning" in severities
+    assert not case["mentions"] or any(case["mentions"] in finding["message"] for finding in found)
+    if case["jobs"]:
+        jobs = topology(draft(case["input"], case["from"], case["strategy"]).message)
+        assert json.loads(json.dumps(jobs)) == case["jobs"]
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in load("inputs") if case["jobs"]], ids=lambda case: case["id"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_file_saved_on_windows_is_recognised_and_read_the_same(case, encoding):
+    saved = ("\r\n" + case["input"].lstrip("\ufeff").replace("\r", "").replace("\n", "\r\n")).encode(encoding)
+    assert draft(saved, guess_form("ServerDef", saved)).body == draft(case["input"], case["from"]).body
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"worker": ["a:1", "b:1"]}',
+        '{" worker ": {"1": "b:1", " 0": " a:1"}}',
+        "{u'cluster': {u'worker': (u'a:1', u'b:1',)}, 'task': None, 'debug': True, 'note': 'it\\'s \"x\"'}",
+        "ClusterSpec({'worker': {0: 'a:1', 1: 'b:1'}})",
+        """export TF_CONFIG='{"cluster": {"worker": ["a:1", "b:1"]}}'\n""",
+    ],
+)
+def test_json_shapes_are_told_apart(text):
+    assert draft(text).body == draft(server_def(worker=["a:1", "b:1"])).body
+
+
+@pytest.mark.parametrize("name", ["cluster", "job", "task", "port"])
+def test_a_job_may_be_named_like_a_field(name):
+    for value in ({name: ["a:1"]}, {"cluster": {name: ["a:1"]}}):
+        assert topology(draft(value).message) == {name: {0: "a:1"}}
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "code"),
+    [
+        ("json", '{"cluster": {"jobs": [{"name": "a"}]}}', "unknown_field"),
+        ("json", '{"clustr": {"job": []}}', "unknown_field"),
+        ("json", '{"worker": "a:1,b:1"}', "wrong_type"),
+        ("json", '{"worker": ["a:1"], "worker": ["b:1"]}', "duplicate_key"),
+        ("json", '{"worker": {"1": "a:1", "01": "b:1"}}', "duplicate_key"),
+        ("json", '{"cluster": {"worker": ["a:1"]}, "port": 5}', "mixed_shapes"),
+        (
+            "tf_config",
+            '{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "index": true}}',
+            "wrong_type",
+        ),
+        ("tf_config", '{"cluster": {"worker": ["a:1"]}, "rpc_layer": "grpc+verbs"}', "not_saved"),
+        ("tf_config", '{"task": {}}', "no_tasks"),
+        ("hostlist", "gpu[9-1]", "syntax"),
+        ("hostlist", "gpu[a-c]", "syntax"),
+        ("hostlist", "node1 slots=4", "address_host"),
+        ("hostlist", "# nothing", "no_tasks"),
+        ("tfjob", TFJOB.replace("replicas:", "replica:"), "tfjob"),
+        ("tfjob", TFJOB.replace("replicas: 2", "replicas: -2"), "tfjob"),
+        ("tfjob", TFJOB.replace("replicas: 2", "replicas: 2000000000"), "too_many_tasks"),
+        ("tfjob", TFJOB.replace("Ps:", "Master:"), "tfjob"),
+        ("tfjob", TFJOB.replace("Ps:", "Chief:"), "syntax"),
+        ("tfjob", TFJOB.replace("ranker", "r" * 56), "tfjob"),
+        ("tfjob", TFJOB.replace("  namespace: lab\n", ""), "tfjob_namespace"),
+        ("tfjob", f"{TFJOB}---\n{TFJOB}", "tfjob"),
+    ],
+)
+def test_a_doubtful_input_is_never_read_silently(form, text, code):
+    assert [found for found, _ in faults(text, form)] == [code]
+
+
+def test_a_tfjob_may_share_its_file_and_use_anchors():
+    text = """
+kind: ConfigMap
+---
+kind: TFJob
+metadata: {name: no, namespace: "123"}
+spec:
+  tfReplicaSpecs:
+    Chief: &role {replicas: 1, template: {spec: {containers: [{name: tensorflow}]}}}
+    Worker: {<<: *role, replicas: 2}
+"""
+    assert topology(draft(text, "tfjob").message)["worker"][1] == "no-worker-1.123.svc:2222"
+
+
+def test_host_lists_take_comments_ipv6_and_port_ranges():
+    jobs = topology(draft("# rack 1\n[2001:db8::1]  # spare\nn[9-10, 12]:1 m:[1-2]", "hostlist").message)
+    assert list(jobs["worker"].values()) == ["[2001:db8::1]:2222", "n9:1", "n10:1", "n12:1", "m:1", "m:2"]
+
+
+def test_a_topology_keeps_the_saved_options():
+    options = {"default_session_config": {"allow_soft_placement": True}, "protocol": "grpc+verbs", "port": 7}
+    previous = draft(server_def(options, ps=["a:1"])).message
+    tf_config = {"cluster": {"worker": ["b:7"]}, "task": {"type": "worker", "index": 0}}
+    assert to_json(draft(tf_config, previous=previous).message) == server_def(options, worker=["b:7"])
+    assert "port" not in to_json(draft(server_def(worker=["b:7"]), previous=previous).message)
+
+
+def test_tf_config_out_keeps_sparse_indices():
+    value = server_def({"job_name": "worker", "task_index": 5}, ps=["a:1"], worker={5: "b:1"})
+    assert json.loads(convert("ServerDef", value, target="tf_config")) == {
+        "cluster": {"ps": ["a:1"], "worker": {"5": "b:1"}},
+        "task": {"type": "worker", "index": 5},
+    }
