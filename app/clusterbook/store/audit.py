@@ -1,0 +1,124 @@
+"""The audit log: one entry for each change, in the change's own transaction, chained by hash."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from typing import Any, cast
+
+from sqlmodel import Session, col, or_, select
+
+from clusterbook.findings import bad_parameter, quote
+from clusterbook.shapes import AuditItem, Page
+from clusterbook.store.access import Caller
+from clusterbook.store.database import Database
+from clusterbook.store.names import check_text
+from clusterbook.store.paging import FIRST_PAGE, Window
+from clusterbook.store.tables import AuditEntry, Head, Version, now, timestamp
+
+GENESIS = "0" * 64
+ACTIONS = (
+    "save",
+    "rollback",
+    "label",
+    "unlabel",
+    "archive",
+    "restore",
+    "launch_delete",
+    "token_create",
+    "token_revoke",
+)
+
+
+def append(
+    session: Session,
+    caller: Caller,
+    action: str,
+    kind: str,
+    record: str,
+    version: int | None = None,
+    detail: dict[str, Any] | None = None,
+) -> None:
+    """Only inside an exclusive write, which keeps the chain from forking."""
+    head = session.get_one(Head, 1)
+    fields: dict[str, Any] = {
+        "sequence": head.sequence + 1,
+        "time": max(now(), head.time),  # Replicas' clocks differ, but the log stays in order of time.
+        "actor": caller.name,
+        "address": caller.address,
+        "action": action,
+        "kind": kind,
+        "record": record,
+        "version": version,
+        "detail": detail or {},
+        "previous_hash": head.hash,
+    }
+    entry = AuditEntry(**fields, hash=entry_hash(fields))
+    session.add(entry)
+    head.sequence, head.hash, head.time = entry.sequence, entry.hash, entry.time
+
+
+def entry_hash(fields: dict[str, Any]) -> str:
+    """Of every column but the hash itself. Stored logs depend on this exact spelling."""
+    return hashlib.sha256(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def version_detail(version: Version) -> dict[str, Any]:
+    """What the entry of a save vouches for, beside its actor being the author."""
+    return {
+        "sha256": version.sha256,
+        "message": version.message,
+        "created_at": version.created_at,
+        "strategy": version.strategy,
+        "profile": version.profile,
+    }
+
+
+def entries(
+    database: Database,
+    caller: Caller,
+    window: Window = FIRST_PAGE,
+    record: str = "",
+    actor: str = "",
+    action: str = "",
+    since: str = "",
+) -> Page[AuditItem]:
+    """Newest first. Only admins see changes to tokens, whose scopes may spell out cluster names."""
+    caller.require("reader")
+    sequence = col(AuditEntry.sequence)
+    query = select(AuditEntry).order_by(sequence.desc())
+    if not caller.may("admin"):
+        query = query.where(
+            AuditEntry.kind != "tokens",
+            or_(AuditEntry.kind == "profiles", caller.in_scope(AuditEntry.record)),
+        )
+    for name, wanted in (("record", record), ("actor", actor), ("action", action)):
+        check_text(name, wanted)
+        if wanted:
+            query = query.where(getattr(AuditEntry, name) == wanted)
+    if since:
+        first = select(sequence).where(AuditEntry.time >= _moment(since)).order_by(AuditEntry.time, sequence)
+        query = query.where(sequence >= first.limit(1).correlate(None).scalar_subquery())
+    if before := window.after("[0-9]{1,18}"):
+        query = query.where(sequence < int(before))
+    with database.read() as session:
+        rows: list[AuditEntry]
+        rows, cursor = window.rows(session, query, lambda entry: entry.sequence)
+        return {"items": [cast(AuditItem, row.model_dump()) for row in rows], "next": cursor}
+
+
+def _moment(text: str) -> str:
+    try:
+        # An offset's plus sign arrives as a space when a URL is typed by hand.
+        moment = datetime.fromisoformat(text[:11] + text[11:].strip().replace(" ", "+").upper())
+        return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        raise bad_parameter(
+            f"{quote(text)} is not a time. Write it like 2027-01-31 or 2027-01-31T09:00:00Z."
+        ) from None
+
+
+def changed_since(database: Database, sequence: int) -> set[tuple[str, str]]:
+    """The kind and name of everything changed after that entry."""
+    with database.read() as session:
+        query = select(AuditEntry.kind, AuditEntry.record).where(AuditEntry.sequence > sequence).distinct()
+        return set(session.exec(query))

@@ -1,0 +1,68 @@
+"""Names, refs and free text, checked before they reach the database."""
+
+import re
+from dataclasses import dataclass
+
+from clusterbook.findings import bad_parameter, quote
+from clusterbook.shapes import Kind
+
+NAME = "[a-z0-9][a-z0-9._-]{0,62}"
+LAUNCH_ID = "[A-Za-z0-9_][A-Za-z0-9._:@+=,~-]{0,199}"
+LATEST = "latest"
+MAX_TEXT = 4096
+LARGEST_NUMBER = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """Names a record."""
+
+    kind: Kind
+    name: str
+
+    def __post_init__(self) -> None:
+        check_name(self.noun, self.name)
+
+    @property
+    def noun(self) -> str:
+        return self.kind.removesuffix("s")
+
+    def __str__(self) -> str:
+        return f'{self.noun} "{self.name}"'
+
+
+def check_name(noun: str, name: str) -> None:
+    if not re.fullmatch(NAME, name):
+        raise bad_parameter(
+            f"{quote(name)} cannot name a {noun}. Use up to 63 lower-case letters, digits, dots, "
+            "hyphens and underscores, starting with a letter or digit."
+        )
+
+
+def check_label(label: str) -> None:
+    check_name("label", label)
+    if label == LATEST or label.isdigit():
+        raise bad_parameter(
+            f'{quote(label)} cannot name a label: a ref reads numbers and "latest" as versions.'
+        )
+
+
+def check_launch_id(launch: str) -> None:
+    if not re.fullmatch(LAUNCH_ID, launch):
+        raise bad_parameter(
+            f"{quote(launch)} cannot be a launch id. Use 1 to 200 letters, digits and . _ : @ + = , ~ -, "
+            "starting with a letter or digit."
+        )
+
+
+def check_text(what: str, text: str) -> None:
+    if len(text) > MAX_TEXT:
+        raise bad_parameter(f"The {what} has {len(text):,} characters, and the limit is {MAX_TEXT:,}.")
+    if unstorable := re.search("[\0\ud800-\udfff]", text):
+        raise bad_parameter(f"The {what} has the character {quote(unstorable[0])}, which text cannot hold.")
+
+
+def ref_number(ref: str) -> int | None:
+    """The version number that a ref spells, if it is one."""
+    check_name("version or label", ref)
+    return int(ref) if ref.isdigit() else None

@@ -1,0 +1,139 @@
+"""Checks the audit chain, and that the other tables hold exactly what it says."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Text, cast
+from sqlalchemy import select as select_columns
+from sqlmodel import Session, SQLModel, func, select
+
+from clusterbook.errors import ClusterbookError
+from clusterbook.store import audit, tokens, versions
+from clusterbook.store.tables import AuditEntry, Head, Label, Record, Token, Version
+
+
+class Broken(ClusterbookError):
+    """Something was altered or removed."""
+
+
+@dataclass
+class Verified:
+    entries: int = 0
+    versions: int = 0
+    head: str = audit.GENESIS
+
+
+@dataclass
+class _Replay:
+    """The movable state, as the log has it."""
+
+    records: dict[tuple[str, ...], Any] = field(default_factory=dict)
+    labels: dict[tuple[str, ...], Any] = field(default_factory=dict)
+    tokens: dict[tuple[str, ...], Any] = field(default_factory=dict)
+
+    def apply(self, entry: dict[str, Any]) -> None:
+        key = (entry["kind"], entry["record"])
+        match entry["action"]:
+            case "save" | "rollback" | "restore" | "archive" as action:
+                self.records[key] = (entry["version"], action == "archive")
+            case "label":
+                self.labels[*key, entry["detail"]["label"]] = entry["version"]
+            case "unlabel":
+                self.labels.pop((*key, entry["detail"]["label"]), None)
+            case "token_create":
+                self.tokens[key] = entry["detail"]
+            case "token_revoke":
+                self.tokens.pop(key, None)
+
+
+def verify(
+    session: Session, earlier_head: str | None = None, advance: Callable[[], object] = lambda: None
+) -> Verified:
+    """Raises Broken, naming the first thing that is not as it was written."""
+    result, replay = Verified(), _Replay()
+    has_earlier_head = earlier_head in (None, audit.GENESIS)
+    table = SQLModel.metadata.tables[str(AuditEntry.__tablename__)]
+    # The detail is parsed here, so that one that is no longer JSON is reported with its entry.
+    columns = [
+        cast(column, Text).label("detail") if column.name == "detail" else column for column in table.c
+    ]
+    query = select_columns(*columns).order_by(table.c.sequence).execution_options(yield_per=1000)
+    with session.connection().execute(query) as rows:
+        for row in rows:
+            entry = row._asdict()
+            result.head = _check_link(entry, result)
+            result.entries += 1
+            if entry["action"] in ("save", "rollback"):
+                _check_version(session, entry)
+                result.versions += 1
+            replay.apply(entry)
+            has_earlier_head |= result.head == earlier_head
+            advance()
+
+    head = session.get(Head, 1)
+    if head is None or (head.sequence, head.hash) != (result.entries, result.head):
+        raise Broken(f"Audit entry {result.entries + 1} was removed, or the end of the log was rewritten.")
+    if not has_earlier_head:
+        raise Broken(
+            f"No entry has the hash {earlier_head}: the log was rewritten or shortened since that head."
+        )
+    _check_state(session, replay, result.versions)
+    return result
+
+
+def _check_link(entry: dict[str, Any], so_far: Verified) -> str:
+    expected = so_far.entries + 1
+    if entry["sequence"] != expected:
+        raise Broken(f"Audit entry {expected} was removed.")
+    stored_hash: str = entry.pop("hash")
+    try:
+        entry["detail"] = json.loads(entry["detail"])
+        is_intact = audit.entry_hash(entry) == stored_hash
+    except (ValueError, TypeError):
+        is_intact = False
+    if not is_intact:
+        raise Broken(f"Audit entry {expected} ({entry['action']} of {entry['record']}) was altered.")
+    if entry["previous_hash"] != so_far.head:
+        raise Broken(
+            f"Audit entry {expected - 1} or {expected} was rewritten: the chain breaks between them."
+        )
+    return stored_hash
+
+
+def _check_version(session: Session, entry: dict[str, Any]) -> None:
+    what = f'Version {entry["version"]} of {entry["kind"][:-1]} "{entry["record"]}" (audit entry {entry["sequence"]})'
+    try:
+        version = session.get(Version, (entry["kind"], entry["record"], entry["version"]))
+    except ValueError:
+        raise Broken(f"{what} was altered: it can no longer be read.") from None
+    if version is None:
+        raise Broken(f"{what} was removed.")
+    logged = entry["detail"] | {"author": entry["actor"]}
+    for name, value in (audit.version_detail(version) | {"author": version.author}).items():
+        if logged[name] != value:
+            raise Broken(f"{what} was altered: its {name} is not the one in the log.")
+    try:
+        versions.body_of(session, version)
+    except (ClusterbookError, TypeError):
+        raise Broken(f"{what} was altered: its bytes do not match their digest.") from None
+
+
+def _check_state(session: Session, replay: _Replay, logged_versions: int) -> None:
+    records = {(row.kind, row.name): (row.newest, row.archived) for row in session.exec(select(Record))}
+    labels = {(row.kind, row.name, row.label): row.version for row in session.exec(select(Label))}
+    grants = {("tokens", row.name): tokens.grant(row) for row in session.exec(select(Token))}
+    stored: dict[Any, Any]
+    for noun, stored, logged in (
+        ("record", records, replay.records),
+        ("label", labels, replay.labels),
+        ("token", grants, replay.tokens),
+    ):
+        for key in sorted(stored | logged):
+            if stored.get(key) != logged.get(key):
+                raise Broken(
+                    f'The {noun} "{"/".join(key[1:])}" was added, altered or removed outside the log.'
+                )
+    if extra := session.exec(select(func.count()).select_from(Version)).one() - logged_versions:
+        raise Broken(f"{extra} of the stored versions were added outside the log.")

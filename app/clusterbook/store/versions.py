@@ -1,0 +1,93 @@
+"""Finds and opens versions, inside a transaction whose caller has been checked."""
+
+import hashlib
+import zlib
+from contextlib import suppress
+from typing import Any, cast
+
+from sqlmodel import Session, select
+
+from clusterbook.definition.diff import Values, flatten
+from clusterbook.definition.importers import MESSAGE_OF
+from clusterbook.errors import ClusterbookError, NotFound
+from clusterbook.findings import listing
+from clusterbook.shapes import Kind, Strategy, VersionInfo
+from clusterbook.store.names import LATEST, Key, ref_number
+from clusterbook.store.tables import Content, Label, Record, Version
+from clusterbook.wire.schema import Message, parse
+
+
+def find_record(session: Session, key: Key, archived_too: bool = False) -> Record:
+    record = session.get(Record, (key.kind, key.name))
+    if record is None:
+        raise NotFound(f"There is no {key}.")
+    if record.archived and not archived_too:
+        raise NotFound(f"The {key} is archived. Restore it, or save a new version.")
+    return record
+
+
+def find(session: Session, key: Key, ref: str = LATEST, archived_too: bool = False) -> Version:
+    number = ref_number(ref)
+    record = find_record(session, key, archived_too)
+    if ref == LATEST:
+        number = record.newest
+    elif number is None:
+        label = session.get(Label, (key.kind, key.name, ref))
+        if label is None:
+            raise NotFound(f'The {key} has no label "{ref}". Its labels: {listing(labels_of(session, key))}.')
+        number = label.version
+    if not 1 <= number <= record.newest:
+        raise NotFound(f"The {key} has no version {number}. Its versions are 1 to {record.newest}.")
+    return numbered(session, key, number)
+
+
+def numbered(session: Session, key: Key, number: int) -> Version:
+    return session.get_one(Version, (key.kind, key.name, number))
+
+
+def belongs(table: Any, key: Key) -> Any:
+    return (table.kind == key.kind) & (table.name == key.name)
+
+
+def labels_of(session: Session, key: Key) -> dict[str, int]:
+    query = select(Label.label, Label.version).where(belongs(Label, key)).order_by(Label.label)
+    return dict(session.exec(query).all())
+
+
+def body_of(session: Session, version: Version) -> bytes:
+    """The canonical bytes, checked against their digest: damage must not reach a machine."""
+    content = session.get(Content, (version.kind, version.name, version.number))
+    with suppress(zlib.error):
+        if content and hashlib.sha256(body := zlib.decompress(content.body)).hexdigest() == version.sha256:
+            return body
+    raise ClusterbookError(
+        f'Version {version.number} of "{version.name}" is damaged in the database. Run `clusterbook audit verify`.'
+    )
+
+
+def decode(version: Version, body: bytes) -> Message:
+    return parse(MESSAGE_OF[cast(Kind, version.kind)], body)
+
+
+def message_of(session: Session, version: Version) -> Message:
+    return decode(version, body_of(session, version))
+
+
+def values_of(version: Version, message: Message) -> Values:
+    return flatten(message, strategy=version.strategy, profile=version.profile)
+
+
+def info(version: Version) -> VersionInfo:
+    return {
+        "name": version.name,
+        "version": version.number,
+        "sha256": version.sha256,
+        "author": version.author,
+        "message": version.message,
+        "created_at": version.created_at,
+        "strategy": cast(Strategy | None, version.strategy),
+        "profile": version.profile,
+        "task_count": version.task_count,
+        "summary": version.summary,
+        "findings": version.findings,
+    }
