@@ -28,7 +28,7 @@ def reachable(message: Descriptor, found: dict[str, Descriptor | EnumDescriptor]
         if field.enum_type:
             found[field.enum_type.full_name] = field.enum_type
         elif field.message_type and field.message_type.full_name not in found:
-            reachable(field.message_type, found)  # type: ignore[arg-type]
+            reachable(field.message_type, found)
 
 
 def descriptor_set() -> FileDescriptorSet:

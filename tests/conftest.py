@@ -1,6 +1,45 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.servers import Postgres, Server, unique
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def sqlite_server(tmp_path_factory):
+    """Shared between tests, each of which uses names of its own."""
+    with Server(tmp_path_factory.mktemp("sqlite")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_server(tmp_path_factory, postgres):
+    with Server(tmp_path_factory.mktemp("postgres"), postgres.new_database()) as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def server(request):
+    """A shared server on each database in turn."""
+    return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    """An empty database of each kind in turn. None stands for SQLite."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+
+
+@pytest.fixture
+def name():
+    return unique()

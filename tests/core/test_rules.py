@@ -1,7 +1,7 @@
 import pytest
 
 from clusterbook.wire.json_writer import to_json
-from tests.support.cases import each_case, hosts, server_def
+from tests.support.cases import each_case, server_def
 from tests.support.core import draft, faults, findings
 
 

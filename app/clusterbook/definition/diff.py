@@ -23,9 +23,9 @@ def flatten(message: Message, **settings: str | None) -> Values:
     for field, content in message.ListFields():
         if field.name == "cluster":
             for job, tasks in topology(message).items():
-                values.update(
-                    {f"{job}/{index}": address for index, address in tasks.items()} or {f"{job}/": []}
-                )
+                values.update({f"{job}/{index}": address for index, address in tasks.items()})
+                if not tasks:
+                    values[f"{job}/"] = []
         elif field.name == "cluster_device_filters":
             _flatten_filters(values, field.name, content)
         else:

@@ -13,6 +13,8 @@ from clusterbook.errors import ClusterbookError
 from clusterbook.store import audit, tokens, versions
 from clusterbook.store.tables import AuditEntry, Head, Label, Record, Token, Version
 
+_State = dict[tuple[str, ...], Any]
+
 
 class Broken(ClusterbookError):
     """Something was altered or removed."""
@@ -29,9 +31,9 @@ class Verified:
 class _Replay:
     """The movable state, as the log has it."""
 
-    records: dict[tuple[str, ...], Any] = field(default_factory=dict)
-    labels: dict[tuple[str, ...], Any] = field(default_factory=dict)
-    tokens: dict[tuple[str, ...], Any] = field(default_factory=dict)
+    records: _State = field(default_factory=dict)
+    labels: _State = field(default_factory=dict)
+    tokens: _State = field(default_factory=dict)
 
     def apply(self, entry: dict[str, Any]) -> None:
         key = (entry["kind"], entry["record"])
@@ -121,10 +123,11 @@ def _check_version(session: Session, entry: dict[str, Any]) -> None:
 
 
 def _check_state(session: Session, replay: _Replay, logged_versions: int) -> None:
-    records = {(row.kind, row.name): (row.newest, row.archived) for row in session.exec(select(Record))}
-    labels = {(row.kind, row.name, row.label): row.version for row in session.exec(select(Label))}
-    grants = {("tokens", row.name): tokens.grant(row) for row in session.exec(select(Token))}
-    stored: dict[Any, Any]
+    records: _State = {
+        (row.kind, row.name): (row.newest, row.archived) for row in session.exec(select(Record))
+    }
+    labels: _State = {(row.kind, row.name, row.label): row.version for row in session.exec(select(Label))}
+    grants: _State = {("tokens", row.name): tokens.grant(row) for row in session.exec(select(Token))}
     for noun, stored, logged in (
         ("record", records, replay.records),
         ("label", labels, replay.labels),

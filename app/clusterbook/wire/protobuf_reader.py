@@ -78,7 +78,7 @@ def _check_text_limits(text: str) -> None:
 def _explain(error: Any, text: str) -> Exception:
     line, column = 1, 1
     if isinstance(error, text_format.ParseError):
-        line, column = error.GetLine() or 1, error.GetColumn() or 1  # type: ignore[no-untyped-call]
+        line, column = error.GetLine() or 1, error.GetColumn() or 1
     problem = re.sub(r"^\d+:\d+ : ", "", str(error))
     # protobuf repeats the whole line, which may be the whole file.
     problem = problem.removeprefix("'" + text.split("\n", line)[line - 1] + "': ")

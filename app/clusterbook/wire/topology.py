@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from clusterbook.findings import refusal, quote
+from clusterbook.findings import quote, refusal
 from clusterbook.wire.schema import Message, sorted_map
 
 Tasks: TypeAlias = dict[int, str]

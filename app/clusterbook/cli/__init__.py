@@ -1,0 +1,66 @@
+"""The `clusterbook` command. Each command imports what it needs when it runs, so that start-up stays short."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from clusterbook import __version__
+from clusterbook.cli import access, database, files, history, launches, output, records
+from clusterbook.errors import ClusterbookError
+
+
+def _group(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+
+
+app = _group("Versioned, checked TensorFlow cluster definitions, served to every task at boot.")
+profile = _group("The same commands, for profiles: named RPCOptions.")
+token = _group("Create, list and revoke API tokens.")
+
+for _commands in (records.app, history.app):
+    app.add_typer(_commands)
+    profile.add_typer(_commands)
+profile.command("clusters")(records.profile_users)
+token.add_typer(access.tokens)
+token.command("recover")(database.recover)
+access.audit.command("verify")(database.verify)
+for _commands in (launches.app, files.app, access.app, database.app):
+    app.add_typer(_commands)
+app.add_typer(profile, name="profile")
+app.add_typer(token, name="token")
+app.add_typer(access.audit, name="audit")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"clusterbook {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="clusterbook")
+    except ClusterbookError as error:
+        output.error(error)
+        sys.exit(1)
+    except BrokenPipeError:  # As in `clusterbook log x | head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        output.error(
+            ClusterbookError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        )
+        sys.exit(1)

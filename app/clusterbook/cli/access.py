@@ -1,0 +1,118 @@
+"""Commands for signing in, tokens, and reading the audit log."""
+
+import os
+import re
+import sys
+from typing import Annotated
+
+import typer
+
+from clusterbook.cli import options, output
+from clusterbook.cli.options import AsJson, Limit, Name
+from clusterbook.errors import ClusterbookError
+from clusterbook.shapes import AuditItem, Role
+
+app = typer.Typer()
+tokens = typer.Typer()
+audit = typer.Typer()
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@app.command()
+def login(
+    url: Annotated[str, typer.Argument(metavar="URL", help="Several replicas are separated by commas.")],
+) -> None:
+    """Remember a server and a token: CLUSTERBOOK_TOKEN, or one that is typed or piped in."""
+    from clusterbook.client.api import Client
+    from clusterbook.client.settings import save_login
+
+    token = os.environ.get("CLUSTERBOOK_TOKEN") or (
+        typer.prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+    )
+    if not token.strip():
+        raise ClusterbookError("No token was given. Pipe one in, or set CLUSTERBOOK_TOKEN.")
+    client = Client(url, token)
+    identity = client.whoami()
+    save_login(client.connection)
+    output.line(f"Signed in to {url} as {identity['name']} ({identity['role']}).")
+
+
+@tokens.command()
+def create(
+    name: Name,
+    role: Annotated[
+        Role, typer.Option(help="A reader may boot tasks, and an editor may save too.")
+    ] = "reader",
+    scope: Annotated[str | None, typer.Option(help="Only records with such names, as in 'vision-*'.")] = None,
+    expires_in: Annotated[
+        str | None, typer.Option(help="Seconds, or a time such as 30m, 12h or 90d.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a token and print it, this once."""
+    life = re.fullmatch(r"([0-9]{1,12})([smhd]?)", expires_in or "0")
+    if not life:
+        raise ClusterbookError(
+            f"{expires_in!r} is not a length of time. Write it like 3600, 30m, 12h or 90d."
+        )
+    made = options.client().create_token(
+        name, role, scope, int(life[1]) * _SECONDS[life[2]] if expires_in else None
+    )
+    if as_json:
+        output.as_json(made)
+    else:
+        output.notice(f"The {role} token {name} is shown only this once:")
+        output.line(made["token"])
+
+
+@tokens.command("list")
+def list_tokens(as_json: AsJson = False) -> None:
+    """List the tokens."""
+    items = list(options.client().tokens())
+    if as_json:
+        return output.as_json(items)
+    rows = (
+        (i["name"], i["role"], i["scope"], output.when(i["created_at"]), output.when(i["expires_at"]))
+        for i in items
+    )
+    return output.table(("name", "role", "scope", "created", "expires"), rows)
+
+
+@tokens.command()
+def revoke(name: Name) -> None:
+    """End a token, from its next request on."""
+    options.client().revoke_token(name)
+    output.line(f"Revoked {name}.")
+
+
+@audit.callback(invoke_without_command=True, no_args_is_help=False)
+def show_audit(
+    context: typer.Context,
+    record: Annotated[str | None, typer.Option(help="Only this cluster, profile or token.")] = None,
+    actor: Annotated[str | None, typer.Option(help="Only what this token did.")] = None,
+    action: Annotated[str | None, typer.Option(help="Only this action, such as save or label.")] = None,
+    since: Annotated[str | None, typer.Option(help="Only from this date or time on, in UTC.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show the audit log, newest first, or verify it."""
+    if context.invoked_subcommand:
+        return None
+    items = output.first(options.client().audit(record, actor, action, since), limit)
+    if as_json:
+        return output.as_json(items)
+    return output.table(
+        ("entry", "time", "actor", "from", "action", "record", "version", "detail"), map(_row, items)
+    )
+
+
+def _row(entry: AuditItem) -> tuple[object, ...]:
+    detail = " ".join(
+        str(value)
+        for key in ("message", "label", "launch", "role", "scope")
+        if (value := entry["detail"].get(key))
+    )
+    who = (entry["actor"], entry["address"])
+    what = (entry["action"], f"{entry['kind']}/{entry['record']}", entry["version"], detail)
+    return entry["sequence"], output.when(entry["time"]), *who, *what

@@ -1,0 +1,65 @@
+"""Tokens and the audit log."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from clusterbook.server.api.description import body_of, problems
+from clusterbook.server.api.parameters import NoParameters, Paged, PageQuery, Parameters, json_body
+from clusterbook.server.state import Db, Who
+from clusterbook.shapes import AuditItem, Identity, NewToken, Page, Role, TokenInfo
+from clusterbook.store import audit, tokens
+
+router = APIRouter()
+
+
+class TokenBody(Parameters):
+    name: str = Field(description="Shown as the author of what it saves.")
+    role: Role
+    scope: str | None = Field(None, description="A glob over record names, with * and ?.")
+    expires_in: float | None = Field(None, strict=True, description="Seconds from now.")
+
+
+class AuditQuery(PageQuery):
+    record: str = ""
+    actor: str = ""
+    action: str = Field("", description=f"One of {', '.join(audit.ACTIONS)}.")
+    since: str = Field("", description="An ISO 8601 date or time, in UTC unless it has an offset.")
+
+
+@router.get("/whoami")
+async def whoami(_: NoParameters, caller: Who) -> Identity:
+    """The token that made this request."""
+    return {"name": caller.name, "role": caller.role, "scope": caller.scope}
+
+
+@router.post("/tokens", status_code=201, responses=problems(409), openapi_extra=body_of(TokenBody))
+async def create_token(
+    _: NoParameters, request: Request, response: Response, database: Db, caller: Who
+) -> NewToken:
+    """The token is shown this once."""
+    body = await json_body(request, TokenBody)
+    response.headers["Cache-Control"] = "no-store"
+    return await run_in_threadpool(
+        tokens.create, database, caller, body.name, body.role, body.scope, body.expires_in
+    )
+
+
+@router.get("/tokens")
+def list_tokens(query: Paged, database: Db, caller: Who) -> Page[TokenInfo]:
+    """By name."""
+    return tokens.listing(database, caller, query.window)
+
+
+@router.delete("/tokens/{name}", status_code=204, responses=problems(409))
+def revoke_token(name: str, _: NoParameters, database: Db, caller: Who) -> None:
+    """From the next request on, on every replica."""
+    tokens.revoke(database, caller, name)
+
+
+@router.get("/audit")
+def list_audit(query: Annotated[AuditQuery, Query()], database: Db, caller: Who) -> Page[AuditItem]:
+    """Newest first."""
+    return audit.entries(database, caller, query.window, query.record, query.actor, query.action, query.since)

@@ -1,0 +1,86 @@
+"""The boot fetch, and the launches that it pins."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from clusterbook.server.api.description import DELIVERY, problems
+from clusterbook.server.api.history import large_json
+from clusterbook.server.api.parameters import MAX_WAIT, NoParameters, Number, PageQuery, ReadQuery
+from clusterbook.server.delivery import Wanted
+from clusterbook.server.state import Db, Deliveries, RecordKey, Who
+from clusterbook.shapes import Board, LaunchInfo, Page, TaskForm
+from clusterbook.store import boards, launches
+from clusterbook.store.names import Key
+from clusterbook.wire.template import Selector
+
+router = APIRouter()
+
+
+class TaskQuery(ReadQuery):
+    replica: Number = Field(0, description="Which of a task's comma-separated addresses this process is.")
+    form: TaskForm = Field("protobuf", alias="as")
+
+    def wanted(self, key: Key, job: str | None, number: int) -> Wanted:
+        task = Selector(job, number, self.replica, self.launcher_size())
+        return Wanted(key, self.ref, self.launch, min(self.wait, MAX_WAIT), task, self.form)
+
+    def launcher_size(self) -> int | None:
+        return None
+
+
+class RankQuery(TaskQuery):
+    size: Number | None = Field(
+        None, description="How many tasks the launcher started. It must be the cluster's count."
+    )
+
+    def launcher_size(self) -> int | None:
+        return self.size
+
+
+class LaunchesQuery(PageQuery):
+    version: Number | None = Field(None, description="Only those that ran this version.")
+
+
+@router.get("/{name}/tasks/{job}/{index}", responses=DELIVERY | problems(409))
+async def get_task(
+    key: RecordKey,
+    job: str,
+    index: int,
+    query: Annotated[TaskQuery, Query()],
+    request: Request,
+    delivery: Deliveries,
+) -> Response:
+    """The boot fetch: that task's ServerDef, in canonical bytes."""
+    return await delivery.answer(query.wanted(key, job, index), request.scope, request.receive)
+
+
+@router.get("/{name}/ranks/{rank}", responses=DELIVERY | problems(409))
+async def get_rank(
+    key: RecordKey, rank: int, query: Annotated[RankQuery, Query()], request: Request, delivery: Deliveries
+) -> Response:
+    """The same for a scheduler's flat rank: chief, worker, ps, then the other jobs by name."""
+    return await delivery.answer(query.wanted(key, None, rank), request.scope, request.receive)
+
+
+@router.get("/{name}/launches")
+def list_launches(
+    key: RecordKey, query: Annotated[LaunchesQuery, Query()], database: Db, caller: Who
+) -> Page[LaunchInfo]:
+    """Newest first."""
+    return boards.listing(database, caller, key, query.window, query.version)
+
+
+@router.get("/{name}/launches/{id}", response_model=Board)
+async def get_launch(
+    key: RecordKey, id: str, _: NoParameters, request: Request, database: Db, caller: Who
+) -> Response:
+    """Which tasks have fetched, when and from where, and which are missing. At most 2 seconds behind."""
+    return await large_json(request, lambda: boards.board(database, caller, key, id))
+
+
+@router.delete("/{name}/launches/{id}", status_code=204)
+def delete_launch(key: RecordKey, id: str, _: NoParameters, database: Db, caller: Who) -> None:
+    """Frees the id: the next fetch with it pins anew."""
+    launches.remove(database, caller, key, id)

@@ -1,0 +1,30 @@
+"""For load balancers and monitoring."""
+
+from fastapi import APIRouter
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.responses import PlainTextResponse
+
+from clusterbook.server.api.description import problems
+from clusterbook.server.metrics import exposition
+from clusterbook.server.state import Deliveries
+
+router = APIRouter(tags=["health"])
+
+
+@router.get("/healthz")
+async def healthz() -> dict[str, str]:
+    """The process is up."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", responses=problems(503))
+async def readyz(delivery: Deliveries) -> dict[str, str]:
+    """The database answers."""
+    await delivery.live.view()
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse, responses=problems(401, 503))
+def metrics() -> PlainTextResponse:
+    """For Prometheus, with any token."""
+    return PlainTextResponse(exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,103 @@
+"""A record's history, and the ways back."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+
+from clusterbook.server import headers
+from clusterbook.server.api.description import body_of, problems
+from clusterbook.server.api.parameters import NoParameters, Note, Paged, Parameters, Ref, json_body
+from clusterbook.server.api.records import SAVED, IfMatch, saved_response
+from clusterbook.server.state import Db, RecordKey, Who, heavy
+from clusterbook.shapes import Blame, Diff, HistoryItem, LabelInfo, Page
+from clusterbook.store import history, records, saves
+from clusterbook.store.names import LARGEST_NUMBER, LATEST
+
+router = APIRouter()
+
+
+class RefQuery(Parameters):
+    ref: Ref = LATEST
+
+
+class DiffQuery(RefQuery):
+    base: str | None = Field(None, description="A ref. Left out: the version before `ref`.")
+
+
+class RollbackQuery(Parameters):
+    ref: Ref
+    message: Note = ""
+
+
+class LabelBody(Parameters):
+    version: int = Field(strict=True, ge=0, le=LARGEST_NUMBER)
+
+
+async def large_json(request: Request, make: Callable[[], object]) -> Response:
+    """For answers with an item for each task, which are too long to validate again on the way out."""
+    return Response(await heavy(request, lambda: to_json(make())), media_type="application/json")
+
+
+@router.get("/{name}/versions")
+def list_versions(key: RecordKey, query: Paged, database: Db, caller: Who) -> Page[HistoryItem]:
+    """Newest first."""
+    return history.timeline(database, caller, key, query.window)
+
+
+@router.get("/{name}/diff", response_model=Diff)
+async def diff(
+    key: RecordKey, query: Annotated[DiffQuery, Query()], request: Request, database: Db, caller: Who
+) -> Response:
+    """What changed from `base` to `ref`, by job name and task index."""
+    return await large_json(request, lambda: history.compare(database, caller, key, query.base, query.ref))
+
+
+@router.get("/{name}/blame", response_model=Blame)
+async def blame(
+    key: RecordKey, query: Annotated[RefQuery, Query()], request: Request, database: Db, caller: Who
+) -> Response:
+    """For each value, the version, author and time that last set it."""
+    return await large_json(request, lambda: history.blame(database, caller, key, query.ref))
+
+
+@router.post(
+    "/{name}/rollback", responses={200: SAVED, 201: {**SAVED, "description": "Restored."}, **problems(412)}
+)
+async def rollback(
+    key: RecordKey,
+    query: Annotated[RollbackQuery, Query()],
+    request: Request,
+    database: Db,
+    caller: Who,
+    if_match: IfMatch = None,
+) -> Response:
+    """Makes a new version equal to `ref`."""
+
+    def roll_back() -> Response:
+        saved = saves.rollback(
+            database, caller, key, query.ref, bases=headers.bases(if_match), message=query.message
+        )
+        return saved_response(request, saved)
+
+    return await heavy(request, roll_back)
+
+
+@router.put("/{name}/labels/{label}", openapi_extra=body_of(LabelBody))
+async def set_label(
+    key: RecordKey, label: str, _: NoParameters, request: Request, database: Db, caller: Who
+) -> LabelInfo:
+    """Makes or moves a label."""
+    caller.require("editor", key)
+    body = await json_body(request, LabelBody)
+    number = await run_in_threadpool(records.set_label, database, caller, key, label, str(body.version))
+    return {"label": label, "version": number}
+
+
+@router.delete("/{name}/labels/{label}", status_code=204)
+def remove_label(key: RecordKey, label: str, _: NoParameters, database: Db, caller: Who) -> None:
+    """Removes a label."""
+    records.remove_label(database, caller, key, label)

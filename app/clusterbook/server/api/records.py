@@ -1,0 +1,155 @@
+"""Clusters and profiles: list, get, save, archive."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import Field
+from pydantic_core import to_json
+
+from clusterbook.definition import importers
+from clusterbook.server import headers
+from clusterbook.server.api.description import ANY_FORM, DELIVERY, FILE_BODY, problems
+from clusterbook.server.api.parameters import (
+    MAX_WAIT,
+    InputQuery,
+    NoParameters,
+    Note,
+    Paged,
+    PageQuery,
+    ReadQuery,
+)
+from clusterbook.server.delivery import Wanted
+from clusterbook.server.payloads import version_detail
+from clusterbook.server.state import Db, Deliveries, RecordKey, RecordKind, Who, heavy
+from clusterbook.shapes import Page, ProfileUser, RecordForm, RecordItem, Strategy, VersionDetail, stamp
+from clusterbook.store import records, saves
+from clusterbook.wire.formats import MEDIA_TYPES
+
+router = APIRouter()
+profile_router = APIRouter()
+
+IfMatch = Annotated[str | None, Header(description="An ETag of the newest version, or `*`.")]
+SAVED = {"model": VersionDetail, "content": {MEDIA_TYPES["protobuf"]: {}}}
+
+
+class ListQuery(PageQuery):
+    q: str = Field("", description="Only names that contain this.")
+    archived: bool = Field(False, description="List the archived ones instead.")
+
+
+class RecordQuery(ReadQuery):
+    form: RecordForm | None = Field(None, alias="as", description="The bare message, in this form.")
+
+
+class SaveQuery(InputQuery):
+    message: Note = ""
+    strategy: Strategy | None = Field(
+        None, description="For clusters: what to check against. It stays until changed."
+    )
+    profile: str | None = Field(
+        None, description="For clusters: NAME or NAME@REF, whose transport options to copy in."
+    )
+    dry_run: bool = Field(
+        False, description="Store nothing, and answer with the would-be version and its changes."
+    )
+
+
+@router.get("")
+def list_records(
+    kind: RecordKind, query: Annotated[ListQuery, Query()], database: Db, caller: Who
+) -> Page[RecordItem]:
+    """By name, each with its newest version."""
+    return records.listing(database, caller, kind, query.window, query.q, query.archived)
+
+
+@router.get(
+    "/{name}",
+    responses={
+        **DELIVERY,
+        200: {**DELIVERY[200], "content": ANY_FORM | {"application/json": {"schema": {
+            "anyOf": [{"$ref": "#/components/schemas/VersionDetail"}, {"type": "object", "title": "With as=json"}]
+        }}}},
+        **problems(409),
+    },
+)  # fmt: skip
+async def get_record(
+    key: RecordKey, query: Annotated[RecordQuery, Query()], request: Request, delivery: Deliveries
+) -> Response:
+    """A version with its definition, or with `as=` or `Accept: application/protobuf` the bare message."""
+    form = query.form or ("protobuf" if _wants_bytes(request) else None)
+    wanted = Wanted(key, query.ref, query.launch, min(query.wait, MAX_WAIT), record_form=form)
+    return await delivery.answer(wanted, request.scope, request.receive)
+
+
+@router.put(
+    "/{name}",
+    responses={200: SAVED, 201: {**SAVED, "description": "Created."}, **problems(412, 428)},
+    openapi_extra=FILE_BODY,
+)
+async def save_record(
+    key: RecordKey,
+    query: Annotated[SaveQuery, Query()],
+    request: Request,
+    database: Db,
+    caller: Who,
+    if_match: IfMatch = None,
+) -> Response:
+    """Checks the body and stores it as a new version, unless it changes nothing."""
+    caller.require("editor", key)
+    data = await request.body()
+
+    def save() -> Response:
+        saved = saves.save(
+            database,
+            caller,
+            key,
+            importers.read(importers.MESSAGE_OF[key.kind], data, query.form(request)),
+            bases=headers.bases(if_match),
+            message=query.message,
+            strategy=query.strategy,
+            profile=query.profile,
+            dry_run=query.dry_run,
+        )
+        return saved_response(request, saved, query.dry_run)
+
+    return await heavy(request, save)
+
+
+@router.delete("/{name}", status_code=204)
+def archive_record(key: RecordKey, _: NoParameters, database: Db, caller: Who) -> None:
+    """Archives it. Its history stays, and launches that are already pinned still boot."""
+    records.set_archived(database, caller, key, True)
+
+
+@router.post("/{name}/restore", status_code=204)
+def restore_record(key: RecordKey, _: NoParameters, database: Db, caller: Who) -> None:
+    """Brings it back from the archive as it was."""
+    records.set_archived(database, caller, key, False)
+
+
+@profile_router.get("/{name}/clusters")
+def list_profile_users(key: RecordKey, query: Paged, database: Db, caller: Who) -> Page[ProfileUser]:
+    """The clusters that use the profile, and whether each is behind it."""
+    return records.profile_users(database, caller, key, query.window)
+
+
+def saved_response(request: Request, saved: saves.Saved, dry_run: bool = False) -> Response:
+    version = saved.version
+    form: RecordForm = "protobuf" if _wants_bytes(request) else "json"
+    content = saved.body
+    if form == "json":
+        detail = version_detail(version, saved.message)
+        detail["findings"] = saved.findings
+        if dry_run:
+            detail["changes"] = saved.changes
+        content = to_json(detail)
+    response = Response(content, 201 if saved.created and not dry_run else 200, media_type=MEDIA_TYPES[form])
+    response.headers["Clusterbook-Version"] = str(version.number)
+    if not dry_run:
+        tag = headers.etag(stamp(version.number, version.sha256), "" if form == "json" else form)
+        response.headers["ETag"] = tag.decode()
+    return response
+
+
+def _wants_bytes(request: Request) -> bool:
+    return headers.prefers_protobuf(headers.by_name(request.scope).get(b"accept", b""))

@@ -1,0 +1,93 @@
+"""Puts the application together."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from types import FrameType
+
+import anyio
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from clusterbook import __version__
+from clusterbook.errors import ClusterbookError
+from clusterbook.server import api, pages
+from clusterbook.server.delivery import Delivery
+from clusterbook.server.gate import Gate, error_response
+from clusterbook.server.problems import invalid_request
+from clusterbook.server.state import HEAVY_AT_ONCE
+from clusterbook.store.database import Database
+
+_LOOK_UP_THREADS = 16
+
+
+def create_app(database: Database) -> FastAPI:
+    app = FastAPI(
+        title="Clusterbook",
+        version=__version__,
+        summary="Versioned, checked TensorFlow cluster definitions, served to every task at boot.",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_lifespan,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.database = database
+    app.add_middleware(Gate)
+    for kind in (ClusterbookError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _handle)
+    api.install(app)
+    pages.install(app)
+    return app
+
+
+async def _handle(request: Request, raised: Exception) -> Response:
+    if isinstance(raised, RequestValidationError):
+        return await error_response(request, invalid_request(raised.errors()))
+    if isinstance(raised, ClusterbookError):
+        return await error_response(request, raised)
+    assert isinstance(raised, HTTPException)
+    reasons = {404: "There is nothing at this address.", 405: f"This address does not take {request.method}."}
+    error = ClusterbookError(reasons.get(raised.status_code, raised.detail))
+    error.status = raised.status_code
+    response = await error_response(request, error)
+    response.headers.update(raised.headers or {})
+    return response
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    database: Database = app.state.database
+    loop = asyncio.get_running_loop()
+    # Boot fetches look things up in these threads, and routes run in anyio's, so saves cannot crowd them out.
+    loop.set_default_executor(ThreadPoolExecutor(_LOOK_UP_THREADS))
+    app.state.heavy_work = anyio.CapacityLimiter(HEAVY_AT_ONCE)
+    app.state.delivery = delivery = Delivery(database)
+    database.after_commit = lambda: loop.call_soon_threadsafe(delivery.waiters.look_now)
+    _before_stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
+    recording = asyncio.create_task(delivery.recorder.run())
+    yield
+    recording.cancel()
+    await delivery.recorder.flush()
+    await delivery.live.close()
+    database.close()
+
+
+def _before_stopping(action: Callable[[], object]) -> None:
+    """uvicorn ends the lifespan only after the last request, which is too late to release waiters."""
+    if threading.current_thread() is not threading.main_thread():
+        return
+    for number in (signal.SIGTERM, signal.SIGINT):
+        stop = signal.getsignal(number)
+
+        def handle(number: int, frame: FrameType | None, stop: object = stop) -> None:
+            action()
+            if callable(stop):
+                stop(number, frame)
+
+        signal.signal(number, handle)

@@ -1,0 +1,199 @@
+"""Answers a GET of a record or of a task: the token, the pin, the bytes, the ETag and the wait."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from clusterbook.server import headers
+from clusterbook.server.live import Live, View
+from clusterbook.server.payloads import BootPayload, Payload, record_payload
+from clusterbook.server.recorder import Recorder
+from clusterbook.server.waiters import Waiters
+from clusterbook.shapes import RecordForm, TaskForm, stamp
+from clusterbook.store import launches, records
+from clusterbook.store.access import Caller
+from clusterbook.store.database import Database
+from clusterbook.store.launches import Target
+from clusterbook.store.names import Key
+from clusterbook.store.tables import Version
+from clusterbook.wire import formats
+from clusterbook.wire.template import Selector
+
+_MEDIA_TYPES = {form: media_type.encode() for form, media_type in formats.MEDIA_TYPES.items()}
+_JOINED_UP_TO = 16 * 1024
+
+HeaderList = list[tuple[bytes, bytes]]
+
+
+@dataclass(slots=True)
+class Wanted:
+    key: Key
+    ref: str
+    launch: str | None
+    wait: float
+    task: Selector | None = None
+    task_form: TaskForm = "protobuf"
+    record_form: RecordForm | None = None  # None is the version's JSON, around the definition.
+
+
+class Reply(Response):
+    """A body in parts, so that the large part that all tasks share is never copied."""
+
+    def __init__(self, status: int, raw_headers: HeaderList, shared: bytes = b"", own: bytes = b"") -> None:
+        self.status_code, self.raw_headers, self.background = status, raw_headers, None
+        self.shared, self.own = shared, own
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        if len(self.shared) <= _JOINED_UP_TO:
+            await send({"type": "http.response.body", "body": self.shared + self.own})
+        else:
+            await send({"type": "http.response.body", "body": self.shared, "more_body": True})
+            await send({"type": "http.response.body", "body": self.own})
+
+
+class _Resolved:
+    """A Target with what every answer from it has in common."""
+
+    def __init__(self, target: Target) -> None:
+        self.version, self.pin = target.version, target.pin
+        self.sha256 = target.version.sha256
+        self.stamp = stamp(target.version.number, self.sha256)
+        self.headers = [
+            (b"cache-control", b"no-cache"),
+            (b"clusterbook-version", b"%d" % target.version.number),
+            (b"clusterbook-definition-sha256", self.sha256.encode()),
+        ]
+        if target.ref_version:
+            self.headers.append((b"clusterbook-ref-version", b"%d" % target.ref_version))
+
+
+class Delivery:
+    def __init__(self, database: Database) -> None:
+        self.live = Live(database)
+        self.waiters = Waiters(self.live)
+        self.recorder = Recorder(database)
+
+    async def answer(self, wanted: Wanted, scope: Scope, receive: Receive) -> Reply:
+        sent, address = headers.by_name(scope), headers.client_address(scope)
+        view = await self.live.view()
+        reply = await self._answer(wanted, view, sent, address)
+        if reply.status_code != 304 or not wanted.wait:
+            return reply
+        deadline = time.monotonic() + wanted.wait
+        gone = asyncio.ensure_future(_disconnection(receive))
+        try:
+            while reply.status_code == 304 and not self.waiters.is_closing:
+                await self.waiters.wait(view, wanted.key, deadline - time.monotonic(), gone)
+                if gone.done() or time.monotonic() >= deadline:
+                    break
+                view = await self.live.view()
+                reply = await self._answer(wanted, view, sent, address)
+        finally:
+            gone.cancel()
+        return reply
+
+    async def _answer(self, wanted: Wanted, view: View, sent: dict[bytes, bytes], address: str) -> Reply:
+        key = wanted.key
+        caller = await self.live.caller(view, headers.bearer(sent), address)
+        caller.require("reader", key)
+        memo_key = (key.kind, key.name, wanted.ref, wanted.launch, wanted.task is None)
+        found = view.values.get(memo_key) or await view.load(memo_key, partial(self._resolve, caller, wanted))
+        takes_gzip = headers.takes_gzip(sent.get(b"accept-encoding", b""))
+        if wanted.task is None:
+            payload = await self._record_payload(caller, wanted, found.version)
+            media_type = _MEDIA_TYPES[wanted.record_form or "json"]
+            return _whole(found, sent, wanted.record_form or "", media_type, payload, takes_gzip)
+
+        boot = self.live.content.values.get(found.sha256) or await self._boot_payload(
+            caller, key, found.version
+        )
+        template = boot.template
+        slot = template.slot(wanted.task)
+        if found.pin:
+            self.recorder.note(found.pin, slot.rank, address)
+        tail = template.tail(slot)
+        variant = f"{slot.rank}.{wanted.task.replica}"
+        form = wanted.task_form
+        if form != "protobuf":
+            payload = await asyncio.to_thread(
+                lambda: Payload(formats.rewrite("ServerDef", template.cluster + tail, form), takes_gzip)
+            )
+            return _whole(found, sent, f"{variant}.{form}", _MEDIA_TYPES[form], payload, takes_gzip)
+        gzipped = takes_gzip and boot.is_worth_compressing
+        shared, own = boot.gzip_parts(slot, tail) if gzipped else (template.cluster, tail)
+        return _reply(found, sent, variant, _MEDIA_TYPES[form], template.sha256(tail), gzipped, shared, own)
+
+    async def _resolve(self, caller: Caller, wanted: Wanted) -> _Resolved:
+        database, key, task = self.live.database, wanted.key, wanted.task
+        target = await asyncio.to_thread(
+            launches.resolve, database, caller, key, wanted.ref, wanted.launch, bool(task)
+        )
+        if wanted.launch is not None and target.pin is None:
+            if task:  # A fetch that fails must pin nothing.
+                (await self._boot_payload(caller, key, target.version)).template.slot(task)
+            number = target.version.number
+            target = await asyncio.to_thread(
+                launches.pin, database, caller, key, wanted.ref, wanted.launch, number
+            )
+        return _Resolved(target)
+
+    async def _boot_payload(self, caller: Caller, key: Key, version: Version) -> BootPayload:
+        def make() -> BootPayload:
+            return BootPayload(records.body(self.live.database, caller, key, version))
+
+        return await self.live.content.load(version.sha256, partial(asyncio.to_thread, make))
+
+    async def _record_payload(self, caller: Caller, wanted: Wanted, version: Version) -> Payload:
+        def make() -> Payload:
+            body = records.body(self.live.database, caller, wanted.key, version)
+            return record_payload(wanted.key.kind, version, body, wanted.record_form)
+
+        memo_key = (wanted.key, version.number, version.sha256, version.created_at, wanted.record_form)
+        return await self.live.content.load(memo_key, partial(asyncio.to_thread, make))
+
+
+def _whole(
+    found: _Resolved,
+    sent: dict[bytes, bytes],
+    variant: str,
+    media_type: bytes,
+    payload: Payload,
+    takes_gzip: bool,
+) -> Reply:
+    gzipped = takes_gzip and bool(payload.gzipped)
+    body = payload.gzipped if gzipped else payload.body
+    return _reply(found, sent, variant, media_type, payload.sha256, gzipped, body, b"")
+
+
+def _reply(
+    found: _Resolved,
+    sent: dict[bytes, bytes],
+    variant: str,
+    media_type: bytes,
+    sha256: str,
+    gzipped: bool,
+    shared: bytes,
+    own: bytes,
+) -> Reply:
+    tag = headers.etag(found.stamp, variant, gzipped)
+    raw = [*found.headers, (b"etag", tag), (b"vary", b"Accept, Accept-Encoding")]
+    if not headers.none_match(sent.get(b"if-none-match"), tag):
+        return Reply(304, raw)
+    raw += (
+        (b"content-type", media_type),
+        (b"content-length", b"%d" % (len(shared) + len(own))),
+        (b"clusterbook-sha256", sha256.encode()),
+    )
+    if gzipped:
+        raw.append((b"content-encoding", b"gzip"))
+    return Reply(200, raw, shared, own)
+
+
+async def _disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

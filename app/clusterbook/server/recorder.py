@@ -1,0 +1,44 @@
+"""Notes boot fetches in memory and writes them to the boards once a second, so that no fetch waits for it."""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+from clusterbook.errors import Unavailable
+from clusterbook.store import boards
+from clusterbook.store.database import Database
+from clusterbook.store.launches import Pin
+
+_FLUSH_EVERY = 1.0
+_PRUNE_EVERY = 3600
+
+
+class Recorder:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._pending: boards.Fetches = defaultdict(dict)
+        self._flushing = asyncio.Lock()
+
+    def note(self, pin: Pin, rank: int, address: str) -> None:
+        self._pending[pin][rank] = (time.time_ns() // 1_000_000, address)
+
+    async def flush(self) -> None:
+        async with self._flushing:
+            batch, self._pending = self._pending, defaultdict(dict)
+            try:
+                if batch:
+                    await asyncio.to_thread(boards.record, self._database, batch)
+            except Unavailable:
+                for pin, fetches in batch.items():
+                    self._pending[pin] = fetches | self._pending[pin]
+
+    async def run(self) -> None:
+        next_prune = 0.0
+        while True:
+            await asyncio.sleep(_FLUSH_EVERY)
+            await asyncio.shield(self.flush())
+            if time.monotonic() >= next_prune:
+                with suppress(Unavailable):
+                    await asyncio.to_thread(boards.prune, self._database)
+                    next_prune = time.monotonic() + _PRUNE_EVERY

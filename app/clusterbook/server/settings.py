@@ -1,0 +1,40 @@
+"""The server's settings, from CLUSTERBOOK_* variables."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from clusterbook.errors import ClusterbookError
+from clusterbook.store.database import Database
+from clusterbook.store.migrate import migrate
+
+_SHORTEST_TOKEN = 20
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CLUSTERBOOK_", env_ignore_empty=True)
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("clusterbook"))
+    database_url: SecretStr | None = None
+    admin_token: SecretStr | None = None
+
+    def first_token(self) -> str | None:
+        # HTTP drops the spaces around a header's value, and a secret read from a file ends in a newline.
+        token = self.admin_token.get_secret_value().strip() if self.admin_token else None
+        if token is not None and len(token) < _SHORTEST_TOKEN:
+            raise ClusterbookError(
+                f"CLUSTERBOOK_ADMIN_TOKEN needs {_SHORTEST_TOKEN} or more characters. Unset it to have one made."
+            )
+        return token
+
+    def open_database(self, create: bool = True) -> Database:
+        path = self.data_dir.expanduser() / "clusterbook.db"
+        if not create and not self.database_url and not path.exists():
+            raise ClusterbookError(
+                f"There is no database at {path}. Set CLUSTERBOOK_DATA_DIR or CLUSTERBOOK_DATABASE_URL as for the server."
+            )
+        database = Database(self.database_url.get_secret_value() if self.database_url else path)
+        migrate(database)
+        return database

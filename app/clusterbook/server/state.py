@@ -1,0 +1,61 @@
+"""What a route gets from the application and from the gate."""
+
+from collections.abc import Callable
+from typing import Annotated, ParamSpec, TypeVar, cast
+
+import anyio
+from fastapi import Depends, Request
+
+from clusterbook.server.delivery import Delivery
+from clusterbook.shapes import Kind
+from clusterbook.store.access import Caller
+from clusterbook.store.database import Database
+from clusterbook.store.names import Key
+
+API = "/api/v1"
+# A large input takes hundreds of megabytes and the interpreter's lock, so only a few are worked on at once.
+HEAVY_AT_ONCE = 3
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def route_path(request: Request) -> str:
+    """The path without the prefix that a proxy serves the application under."""
+    return cast(str, request.scope["path"].removeprefix(request.scope.get("root_path", "")))
+
+
+async def heavy(
+    request: Request, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Result:
+    """Runs work whose cost grows with an input, in a thread, in its turn."""
+    return await anyio.to_thread.run_sync(lambda: work(*args, **kwargs), limiter=request.app.state.heavy_work)
+
+
+async def _database(request: Request) -> Database:
+    return cast(Database, request.app.state.database)
+
+
+async def _delivery(request: Request) -> Delivery:
+    return cast(Delivery, request.app.state.delivery)
+
+
+async def _caller(request: Request) -> Caller:
+    return cast(Caller, request.state.caller)
+
+
+async def _kind(request: Request) -> Kind:
+    return "profiles" if route_path(request).removeprefix(API).startswith("/profiles") else "clusters"
+
+
+Db = Annotated[Database, Depends(_database)]
+Deliveries = Annotated[Delivery, Depends(_delivery)]
+Who = Annotated[Caller, Depends(_caller)]
+RecordKind = Annotated[Kind, Depends(_kind)]
+
+
+async def _key(kind: RecordKind, name: str) -> Key:
+    return Key(kind, name)
+
+
+RecordKey = Annotated[Key, Depends(_key)]
