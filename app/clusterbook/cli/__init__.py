@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clusterbook import __version__
-from clusterbook.cli import access, database, files, history, launches, output, records
+from clusterbook.cli import access, boot, database, files, history, launches, output, records
 from clusterbook.errors import ClusterbookError
 
 
@@ -28,7 +28,7 @@ profile.command("clusters")(records.profile_users)
 token.add_typer(access.tokens)
 token.command("recover")(database.recover)
 access.audit.command("verify")(database.verify)
-for _commands in (launches.app, files.app, access.app, database.app):
+for _commands in (boot.app, launches.app, files.app, access.app, database.app):
     app.add_typer(_commands)
 app.add_typer(profile, name="profile")
 app.add_typer(token, name="token")
