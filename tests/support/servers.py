@@ -95,7 +95,6 @@ class Server:
 
     def __exit__(self, *_):
         self.kill()
-        self.admin.close()
 
     def spawn(self):
         with self.log.open("ab") as log:

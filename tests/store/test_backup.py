@@ -1,0 +1,57 @@
+import pytest
+
+from clusterbook.errors import ClusterbookError, Conflict
+from clusterbook.store import backup, records
+from clusterbook.store.database import Database
+from clusterbook.store.migrate import migrate
+from tests.support.history import ADMIN, RESNET, execute, populate
+
+
+@pytest.fixture
+def other(tmp_path):
+    opened = Database(tmp_path / "other.db")
+    migrate(opened)
+    return opened
+
+
+def test_an_installation_moves_from_sqlite_to_either_database_and_is_the_same(database, other):
+    populate(other)
+    lines = list(backup.export(other))
+    assert backup.restore(database, lines).entries == 9
+    assert list(backup.export(database)) == lines
+    with pytest.raises(Conflict, match="not empty"):
+        backup.restore(database, lines)
+
+
+def test_an_export_is_of_one_moment_while_saves_go_on(database, other):
+    populate(database)
+    lines = backup.export(database)
+    begun = [next(lines), next(lines)]
+    records.set_label(database, ADMIN, RESNET, "prod", "3")
+    backup.restore(other, [*begun, *lines])
+    assert records.open_version(other, ADMIN, RESNET).labels == {"prod": 1}
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        (lambda lines: lines[:-1], "cut short"),
+        (lambda lines: [*lines[:-3], lines[-3][:40]], "damaged"),
+        (lambda lines: [line.replace(b"run-1", b"run-2") for line in lines], "checksum"),
+        (lambda lines: [lines[0].replace(b":1", b":2"), *lines[1:]], "newer release"),
+        (lambda lines: [b"\x89PNG"], "not a Clusterbook export"),
+    ],
+)
+def test_a_damaged_export_restores_nothing(database, other, damage, reason):
+    populate(other)
+    lines, empty = list(backup.export(other)), list(backup.export(database))
+    with pytest.raises(ClusterbookError, match=reason):
+        backup.restore(database, damage(lines))
+    assert list(backup.export(database)) == empty
+
+
+def test_an_export_of_an_altered_history_is_refused(database, other):
+    populate(other)
+    execute(other, "UPDATE versions SET author = 'other'")
+    with pytest.raises(ClusterbookError, match="altered"):
+        backup.restore(database, backup.export(other))

@@ -1,0 +1,44 @@
+"""A small installation with something in every table."""
+
+from sqlalchemy import text
+
+from clusterbook.definition import importers
+from clusterbook.store import boards, launches, records, saves, tokens
+from clusterbook.store.access import Caller
+from clusterbook.store.names import Key
+from tests.support.core import as_bytes
+
+ADMIN = Caller("admin", "admin", address="192.0.2.1")
+RESNET = Key("clusters", "resnet")
+
+
+def save(database, key, value, **options):
+    imported = importers.read(importers.MESSAGE_OF[key.kind], as_bytes(value), "json")
+    return saves.save(database, ADMIN, key, imported, **options)
+
+
+def populate(database):
+    tokens.create_first(database, "the-token-of-a-stored-fixture")
+    save(database, Key("profiles", "wan"), {"compression_algorithm": "gzip"})
+    save(
+        database,
+        RESNET,
+        {"worker": ["a:1", "b:1"]},
+        message="First \u2713",
+        profile="wan",
+        strategy="multi_worker",
+    )
+    save(database, RESNET, {"worker": ["a:1", "localhost:1"]}, message="Second", bases="*")
+    records.set_label(database, ADMIN, RESNET, "prod", "1")
+    saves.rollback(database, ADMIN, RESNET, "prod")
+    save(database, Key("clusters", "old"), {"ps": {"7": "c:1"}})
+    records.set_archived(database, ADMIN, Key("clusters", "old"), True)
+    tokens.create(database, ADMIN, "ci", "reader", "res*", 3600)
+    pin = launches.pin(database, ADMIN, RESNET, "2", "run-1", 2).pin
+    boards.record(database, {pin: {1: (1_800_000_000_000, "192.0.2.2")}})
+
+
+def execute(database, *statements, **values):
+    with database.write() as session:
+        for statement in statements:
+            session.connection().execute(text(statement), values)
