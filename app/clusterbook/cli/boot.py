@@ -67,7 +67,7 @@ def fetch(
 @app.command()
 def run(
     name: Name,
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="After --.", show_default=False)],
     job: Job = None,
     index: Index = None,
     ref: Ref = None,

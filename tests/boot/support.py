@@ -1,0 +1,154 @@
+"""TensorFlow processes, and stand-ins for what lies between a client and its server."""
+
+import json
+import os
+import socket
+import socketserver
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+
+from tests.support.cases import ROOT
+from tests.support.servers import eventually, free_port
+
+# Another interpreter, with Clusterbook installed in it, runs these tests on another TensorFlow.
+PYTHON = os.environ.get("TENSORFLOW_PYTHON", sys.executable)
+PROGRAMS, EXAMPLES = Path(__file__).with_name("programs"), ROOT / "examples"
+PATIENCE = 200
+
+
+def loopback(count):
+    return [f"127.0.0.1:{free_port()}" for _ in range(count)]
+
+
+def port_of(address):
+    return int(address.rpartition(":")[2])
+
+
+class Process(subprocess.Popen):
+    def __init__(self, command, stem, **options):
+        self.out, self.err = stem.with_suffix(".out"), stem.with_suffix(".err")
+        with self.out.open("w") as out, self.err.open("w") as err:
+            super().__init__(command, stdin=subprocess.PIPE, stdout=out, stderr=err, bufsize=0, **options)
+
+    def prints(self, text):
+        def has_printed():
+            has_ended = self.poll() is not None
+            found = text in self.out.read_text()
+            assert found or not has_ended, self.err.read_text()[-4000:]
+            return found
+
+        eventually(has_printed, PATIENCE)
+
+    def output(self):
+        self.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(PATIENCE)
+        assert self.returncode == 0, self.out.read_text()[-1000:] + self.err.read_text()[-4000:]
+        return self.out.read_text()
+
+    def json(self):
+        return json.loads(self.output().splitlines()[-1])
+
+    def end(self):
+        self.kill()
+        self.wait()
+        self.stdin.close()
+
+
+class Processes(ExitStack):
+    def __init__(self, terminal):
+        super().__init__()
+        self.terminal, self.count = terminal, 0
+
+    def start(self, *arguments, **variables):
+        """Python, with TensorFlow."""
+        self.count += 1
+        environment = self.terminal.environment | {"PYTHONPATH": EXAMPLES, "PYTHONUNBUFFERED": 1} | variables
+        process = Process(
+            [PYTHON, *map(str, arguments)],
+            self.terminal.home / f"process-{self.count}",
+            env={name: str(value) for name, value in environment.items()},
+            cwd=self.terminal.home,
+        )
+        self.callback(process.end)
+        return process
+
+
+@contextmanager
+def _serving(server):
+    server.daemon_threads = True
+    thread = threading.Thread(target=server.serve_forever, args=(0.02,))
+    thread.start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
+        thread.join()
+
+
+def forwarder(port):
+    """Relays TCP to a port, and counts the `connections` and the bytes `sent` towards it."""
+
+    def relay(source, target, sizes):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sizes.append(len(data))
+                target.sendall(data)
+        with suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as target:
+                server.connections.append(self.client_address)
+                threading.Thread(target=relay, args=(target, self.request, []), daemon=True).start()
+                relay(self.request, target, server.sent)
+
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+    server.connections, server.sent, server.address = [], [], f"127.0.0.1:{server.server_address[1]}"
+    return _serving(server)
+
+
+def gateway(upstream):
+    """Passes GETs on to a server. Each request first takes one of `faults`, or else `lasting`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            fault = server.faults.pop(0) if server.faults else server.lasting
+            if fault == "silence":
+                self.rfile.read()
+            elif fault == "trickle":
+                self.answer(200, {"content-length": "1000000"}, b"")
+                with suppress(OSError):
+                    while not threading.Event().wait(0.1):
+                        self.wfile.write(b"x")
+            elif isinstance(fault, int):
+                self.answer(fault, {}, b"")
+            else:
+                sent = {"Authorization": self.headers["Authorization"], "Accept-Encoding": "identity"}
+                real = httpx.get(upstream.url + self.path, headers=sent)
+                headers, body = dict(real.headers), real.content
+                if fault == "no digest":
+                    del headers["clusterbook-sha256"]
+                self.answer(real.status_code, headers, body[::-1] if fault == "damage" else body)
+
+        def answer(self, status, headers, body):
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.faults, server.lasting, server.url = [], None, f"http://127.0.0.1:{server.server_port}"
+    return _serving(server)
