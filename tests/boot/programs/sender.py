@@ -1,4 +1,4 @@
-"""worker/0, which sends worker/1 a graph that holds a megabyte, and runs it often enough to use every channel."""
+"""worker/0: sends worker/1 a graph that holds a megabyte, and runs it until every channel is used."""
 
 import sys
 
