@@ -1,4 +1,4 @@
-"""The JSON that the API speaks. The server's OpenAPI description and the client's types both come from here."""
+"""The JSON that the API speaks. The OpenAPI description and the client's types both come from here."""
 
 from typing import Any, Generic, Literal, NotRequired, TypeVar
 

@@ -21,7 +21,8 @@ def test_every_answer_is_one_that_the_description_allows(tmp_path, database_url)
     with Server(tmp_path, database_url) as server:
         server.admin.save("seen", {"worker": ["a:1", "b:1"]})
         server.admin.save("seen", {}, kind="profiles")
-        checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,response_headers_conformance"
+        conforming = ("status_code", "content_type", "response_schema", "response_headers")
+        checks = ",".join(["not_a_server_error", *(f"{part}_conformance" for part in conforming)])
         result = subprocess.run(
             [
                 Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json",

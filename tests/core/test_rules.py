@@ -25,9 +25,28 @@ def test_an_ordinary_cluster_gets_no_finding(host, strategy):
 
 @pytest.mark.parametrize(
     "address",
-    ["10.0.0.256:1", "10.0.1:1", "010.0.0.1:1", "a..b:1", "-a:1", "a:1:2", "a:1,", "[zz]:1", "[::1:1", "h\u00f6st:1",
-     "a\u200b:1", "a:\u0661", "gpu[1-4]:1", "${HOST}:1", "a" * 64 + ":1", "a." * 130 + "b:1", "\u212a:1", "a\0:1", "1.2.3.4.:1"],
-)  # fmt: skip
+    [
+        "10.0.0.256:1",
+        "10.0.1:1",
+        "010.0.0.1:1",
+        "a..b:1",
+        "-a:1",
+        "a:1:2",
+        "a:1,",
+        "[zz]:1",
+        "[::1:1",
+        "h\u00f6st:1",
+        "a\u200b:1",
+        "a:\u0661",
+        "gpu[1-4]:1",
+        "${HOST}:1",
+        "a" * 64 + ":1",
+        "a." * 130 + "b:1",
+        "\u212a:1",
+        "a\0:1",
+        "1.2.3.4.:1",
+    ],
+)
 def test_an_address_that_cannot_be_dialled_is_an_error(address):
     [finding] = findings(server_def(worker=["ok.example:1", address]))
     assert (finding["severity"], finding["pointer"]) == ("error", "/cluster/job/0/tasks/1")
@@ -35,9 +54,16 @@ def test_an_address_that_cannot_be_dialled_is_an_error(address):
 
 @pytest.mark.parametrize(
     "pair",
-    [("a:2222", "a:02222"), ("a.example:1", "A.example.:1"), ("[2001:db8::1]:1", "[2001:DB8:0::1]:1"),
-     ("192.0.2.1:1", "[::ffff:192.0.2.1]:1"), ("localhost:1", "[::1]:1"), ("0.0.0.0:1", "127.0.0.1:1"), ("a:1,b:1", "b:1")],
-)  # fmt: skip
+    [
+        ("a:2222", "a:02222"),
+        ("a.example:1", "A.example.:1"),
+        ("[2001:db8::1]:1", "[2001:DB8:0::1]:1"),
+        ("192.0.2.1:1", "[::ffff:192.0.2.1]:1"),
+        ("localhost:1", "[::1]:1"),
+        ("0.0.0.0:1", "127.0.0.1:1"),
+        ("a:1,b:1", "b:1"),
+    ],
+)
 def test_two_spellings_of_one_address_are_duplicates(pair):
     assert faults(server_def(worker=list(pair))) == [("address_duplicate", "/cluster/job/0/tasks/1")]
 

@@ -103,7 +103,7 @@ def test_unknown_binary_fields_are_refused_by_number():
 
 def test_an_unknown_field_inside_a_map_entry_is_refused():
     [finding] = refused("ClusterDef", bytes.fromhex("0a09120708001201611801"), "protobuf")
-    assert (finding["code"], finding["pointer"]) == ("unknown_field", "/job/0/tasks/0")
+    assert (finding["code"], finding["pointer"]) == ("unknown_field", "/job/0/tasks")
 
 
 @pytest.mark.parametrize(
@@ -187,8 +187,33 @@ def samples():
     return found
 
 
-SPLINTERS = [b"", b"{", b"}", b"[", b"]", b'"', b"'", b":", b",", b"-", b"\\", b"\n", b"\0", b"\xff", b"null", b"*a", b"&a ",
-             b"!!int ", b"!!set ", b"? ", b"1e999", b"9" * 30, b"\\ud800", b"<<: ", "\u00b2".encode()]  # fmt: skip
+SPLINTERS = [
+    b"",
+    b"{",
+    b"}",
+    b"[",
+    b"]",
+    b'"',
+    b"'",
+    b":",
+    b",",
+    b"-",
+    b"\\",
+    b"\n",
+    b"\0",
+    b"\xff",
+    b"null",
+    b"*a",
+    b"&a ",
+    b"!!int ",
+    b"!!set ",
+    b"? ",
+    b"1e999",
+    b"9" * 30,
+    b"\\ud800",
+    b"<<: ",
+    "\u00b2".encode(),
+]
 
 
 @settings(max_examples=2500)

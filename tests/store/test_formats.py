@@ -1,4 +1,4 @@
-"""Stored data opens, whole, in every later release. Add a folder to fixtures/ for each release; never change one."""
+"""Stored data opens, whole, in every later release. Each release adds to fixtures/, and changes none."""
 
 import json
 import shutil

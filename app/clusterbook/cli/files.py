@@ -45,7 +45,8 @@ def check(
         if sha256:
             size = "" if profile else f"{plural(task_count(draft.message), 'task')}, "
             output.line(
-                f"{'OK' if passed else 'Failed'}: {size}{plural(len(findings), 'warning')}, digest {sha256[:12]}"
+                f"{'OK' if passed else 'Failed'}: {size}{plural(len(findings), 'warning')}, "
+                f"digest {sha256[:12]}"
             )
     raise typer.Exit(0 if passed else 1)
 

@@ -1,4 +1,4 @@
-"""Remembers the version of each record that this user last got or pushed, so that `push` can tell a stale file."""
+"""Remembers the version that this user last got or pushed, so that `push` can tell a stale file."""
 
 import hashlib
 import json

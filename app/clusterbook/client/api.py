@@ -149,7 +149,7 @@ class Records:
         profile: str | None = None,
         dry_run: bool = False,
     ) -> VersionDetail:
-        """Over an existing record, `base` is the version that was edited, or "*" to overwrite whatever is there."""
+        """Over an existing record, `base` is the version that was edited, or "*" to overwrite any."""
         params = {
             "from": form,
             "message": message,

@@ -65,7 +65,8 @@ def _locate_unusual(address: str) -> tuple[str, int]:
     except ValueError:
         raise BadAddress(
             "address_host",
-            f'{shown} has no usable host. Give one port, and write an IPv6 host in brackets: "[2001:db8::1]:2222".',
+            f"{shown} has no usable host. Give one port, and write an IPv6 host in brackets: "
+            '"[2001:db8::1]:2222".',
         ) from None
     if literal.is_loopback or literal.is_unspecified:
         return LOOPBACK, int(digits[1])
@@ -83,7 +84,7 @@ def _host_fault(host: str) -> str:
         return f"has {quote(stray[0])} in its host, which no host name has. Remove it."
     if host.rstrip(".").rpartition(".")[2].isdigit():
         return "is not an IPv4 address. Use four numbers from 0 to 255, without leading zeros."
-    return "is not a host name. Each part between dots needs 1 to 63 characters and no leading hyphen, 253 in all."
+    return "is not a host name. Each part needs 1 to 63 characters and no leading hyphen, 253 in all."
 
 
 def _bad_port(address: str) -> BadAddress:

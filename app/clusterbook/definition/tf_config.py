@@ -89,7 +89,8 @@ def read_tf_config(value: object, report: Report) -> Message:
             report.error(
                 "mixed_shapes",
                 f"/{field.name}",
-                f"{quote(key)} belongs to a ServerDef, but the cluster is written as in TF_CONFIG, which carries "
+                f"{quote(key)} belongs to a ServerDef, but the cluster is written as in TF_CONFIG, "
+                "which carries "
                 'only a topology. Remove it, or write the cluster as {"job": [{"name": ..., "tasks": ...}]}.',
             )
     for key in ("rpc_layer", "session_config"):

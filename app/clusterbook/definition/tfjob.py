@@ -83,7 +83,8 @@ def _name(manifest: Any) -> str:
         )
     if not isinstance(name, str) or not _SERVICE_NAME.fullmatch(name):
         raise _fault(
-            f"The TFJob's name {quote(name)} cannot begin a Service name, so its addresses would never exist. "
+            f"The TFJob's name {quote(name)} cannot begin a Service name, "
+            "so its addresses would never exist. "
             "Use lower-case letters, digits and hyphens, starting with a letter."
         )
     return name
@@ -95,7 +96,8 @@ def _namespace(manifest: Any, report: Report) -> str:
         report.warning(
             "tfjob_namespace",
             "/cluster",
-            'The TFJob names no namespace, so its addresses are in "default". Set metadata.namespace if it runs elsewhere.',
+            'The TFJob names no namespace, so its addresses are in "default". '
+            "Set metadata.namespace if it runs elsewhere.",
         )
         return "default"
     if not isinstance(namespace, str) or not _NAMESPACE.fullmatch(namespace):

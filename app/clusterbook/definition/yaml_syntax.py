@@ -39,7 +39,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_yaml_str(node))
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
 
 
 def load_documents(text: str) -> list[Any]:

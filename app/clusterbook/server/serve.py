@@ -100,7 +100,7 @@ def application() -> ASGIApp:
     from clusterbook.server.fast_path import FastPath
 
     app = FastPath(create_app(Settings().open_database()))
-    # A boot fetch lets go of the interpreter's lock several times, and beside a save waits this long each time.
+    # Beside a save, a boot fetch waits this long each time that it takes the interpreter's lock back.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # Otherwise each large input makes the collector walk every imported module again.
     return app

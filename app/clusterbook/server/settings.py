@@ -25,7 +25,8 @@ class Settings(BaseSettings):
         token = self.admin_token.get_secret_value().strip() if self.admin_token else None
         if token is not None and len(token) < _SHORTEST_TOKEN:
             raise ClusterbookError(
-                f"CLUSTERBOOK_ADMIN_TOKEN needs {_SHORTEST_TOKEN} or more characters. Unset it to have one made."
+                f"CLUSTERBOOK_ADMIN_TOKEN needs {_SHORTEST_TOKEN} or more characters. "
+                "Unset it to have one made."
             )
         return token
 
@@ -33,7 +34,8 @@ class Settings(BaseSettings):
         path = self.data_dir.expanduser() / "clusterbook.db"
         if not create and not self.database_url and not path.exists():
             raise ClusterbookError(
-                f"There is no database at {path}. Set CLUSTERBOOK_DATA_DIR or CLUSTERBOOK_DATABASE_URL as for the server."
+                f"There is no database at {path}. Set CLUSTERBOOK_DATA_DIR or CLUSTERBOOK_DATABASE_URL as "
+                "for the server."
             )
         database = Database(self.database_url.get_secret_value() if self.database_url else path)
         migrate(database)

@@ -146,7 +146,8 @@ def _postgres(address: str) -> Engine:
         url = URL.create("unreadable")
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise ClusterbookError(
-            "CLUSTERBOOK_DATABASE_URL must look like postgresql://user:password@host/database. Unset it for SQLite."
+            "CLUSTERBOOK_DATABASE_URL must look like postgresql://user:password@host/database. "
+            "Unset it for SQLite."
         )
     url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
     return _engine(url, pool_pre_ping=True)

@@ -13,7 +13,7 @@ from clusterbook.store.database import Database
 from clusterbook.store.names import Key, check_launch_id, ref_number
 from clusterbook.store.tables import BoardPart, Launch, Version, now
 
-# A cluster's name, a launch id, and when it was pinned: an id that is deleted and used again is another launch.
+# A cluster's name, a launch id, and when it was pinned: an id deleted and used again is a new launch.
 Pin = tuple[str, str, str]
 
 
@@ -27,7 +27,7 @@ class Target:
 def resolve(
     database: Database, caller: Caller, key: Key, ref: str, launch: str | None, to_boot: bool
 ) -> Target:
-    """The launch's version if it is pinned, else the ref's. An archived record's history is read by number."""
+    """The launch's version if it is pinned, else the ref's. Archived versions are read by number."""
     caller.require("reader", key)
     with database.read() as session:
         if launch is not None:

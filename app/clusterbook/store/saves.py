@@ -87,7 +87,7 @@ def save(
 def rollback(
     database: Database, caller: Caller, key: Key, ref: str, *, bases: Bases = None, message: str = ""
 ) -> Saved:
-    """A new version with the old one's very bytes, strategy and profile. It also restores an archived record."""
+    """A new version with the old one's very bytes, strategy and profile. It also undoes archiving."""
     caller.require("editor", key)
 
     def propose(session: Session, _: _Newest | None) -> tuple[Version, Draft]:

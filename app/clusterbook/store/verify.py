@@ -105,7 +105,8 @@ def _check_link(entry: dict[str, Any], so_far: Verified) -> str:
 
 
 def _check_version(session: Session, entry: dict[str, Any]) -> None:
-    what = f'Version {entry["version"]} of {entry["kind"][:-1]} "{entry["record"]}" (audit entry {entry["sequence"]})'
+    record = f'{entry["kind"].removesuffix("s")} "{entry["record"]}"'
+    what = f"Version {entry['version']} of {record} (audit entry {entry['sequence']})"
     try:
         version = session.get(Version, (entry["kind"], entry["record"], entry["version"]))
     except ValueError:

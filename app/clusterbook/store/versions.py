@@ -61,7 +61,8 @@ def body_of(session: Session, version: Version) -> bytes:
         if content and hashlib.sha256(body := zlib.decompress(content.body)).hexdigest() == version.sha256:
             return body
     raise ClusterbookError(
-        f'Version {version.number} of "{version.name}" is damaged in the database. Run `clusterbook audit verify`.'
+        f'Version {version.number} of "{version.name}" is damaged in the database. '
+        "Run `clusterbook audit verify`."
     )
 
 

@@ -35,7 +35,8 @@ def fill(message: Message, value: object, report: Report, pointer: str = "") -> 
             report.error(
                 "duplicate_field",
                 where,
-                f"{quote(taken[slot])} and {quote(key)} set the same thing, and one would be lost. Remove one.",
+                f"{quote(taken[slot])} and {quote(key)} set the same thing, and one would be lost. "
+                "Remove one.",
             )
         elif item is not None:
             try:

@@ -69,7 +69,8 @@ class Template:
             job, index = self._task_at(index, size)
         if job not in self._jobs:
             raise NotFound(
-                f"There is no job {quote(job)}.{did_you_mean(job, self._names)} The jobs are {listing(self._names)}."
+                f"There is no job {quote(job)}.{did_you_mean(job, self._names)} The jobs are "
+                f"{listing(self._names)}."
             )
         first_rank, indices, encoded_name = self._jobs[job]
         position = bisect_left(indices, index)
@@ -121,14 +122,11 @@ def stored_bytes(served: bytes, stored_sha256: str) -> bytes | None:
 
 
 def split_fields(server_def: bytes) -> dict[int, bytes]:
-    """Each top-level field with its tag. All of a ServerDef's are varints or have a length."""
+    """Each top-level field with its tag, by number. None of a ServerDef's repeats."""
     fields = {}
     start = 0
     while start < len(server_def):
-        tag, end = varint.decode(server_def, start)
-        number, end = varint.decode(server_def, end)
-        if tag & 7 == 2:
-            end += number
+        tag, _, end = varint.next_field(server_def, start)
         fields[tag >> 3] = server_def[start:end]
         start = end
     return fields

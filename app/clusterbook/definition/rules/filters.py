@@ -31,7 +31,8 @@ def filter_syntax(cluster: Cluster, report: Report) -> None:
             report.error(
                 "filter_syntax",
                 pointer,
-                f'The filter {quote(text)} is not a device name. Write it like "/job:ps" or "/job:worker/task:0".',
+                f"The filter {quote(text)} is not a device name. "
+                'Write it like "/job:ps" or "/job:worker/task:0".',
             )
 
 
@@ -50,7 +51,8 @@ def group_leader(cluster: Cluster, report: Report) -> None:
         report.warning(
             "leader_unknown",
             "/default_session_config/experimental/collective_group_leader",
-            f'Collectives would wait for {quote(leader)}, but {reason} Name a task like "/job:worker/replica:0/task:0".',
+            f"Collectives would wait for {quote(leader)}, "
+            f'but {reason} Name a task like "/job:worker/replica:0/task:0".',
         )
 
 

@@ -90,7 +90,8 @@ def rpc_options(options: Message, report: Report, pointer: str = "") -> None:
         report.error(
             "compression_algorithm",
             f"{pointer}/compression_algorithm",
-            f'TensorFlow silently compresses nothing with {quote(algorithm)}. Use "gzip" or "deflate", or leave it out.',
+            f'TensorFlow silently compresses nothing with {quote(algorithm)}. Use "gzip" or "deflate", '
+            "or leave it out.",
         )
     if not 0 <= level <= 3:
         report.error(

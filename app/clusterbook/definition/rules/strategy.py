@@ -23,7 +23,8 @@ def allowed_roles(cluster: Cluster, report: Report) -> None:
             report.error(
                 "strategy_single",
                 f"{job.pointer}/tasks",
-                f"Job {quote(job.name)} has {len(job.tasks):,} tasks, but a strategy allows one. Make the others workers.",
+                f"Job {quote(job.name)} has {len(job.tasks):,} tasks, but a strategy allows one. "
+                "Make the others workers.",
             )
         elif job.name == "ps" and job.tasks and cluster.strategy == "multi_worker":
             report.warning(
@@ -65,6 +66,7 @@ def no_replicas(cluster: Cluster, report: Report) -> None:
                 report.error(
                     "strategy_replicas",
                     job.at(index),
-                    f"{job.task(index)}: {quote(address)} lists replicas of one task, which no strategy can start. "
+                    f"{job.task(index)}: {quote(address)} lists replicas of one task, "
+                    "which no strategy can start. "
                     "Make each address a task of its own.",
                 )

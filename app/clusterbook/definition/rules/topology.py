@@ -69,7 +69,8 @@ def duplicates(cluster: Cluster, report: Report) -> None:
             report.error(
                 "address_duplicate",
                 job.at(index),
-                f"{job.task(index)}: {quote(address)} is also the address of {first[0].task(first[1])}{spelling}. "
+                f"{job.task(index)}: {quote(address)} is also the address of "
+                f"{first[0].task(first[1])}{spelling}. "
                 "Only one can listen there, so change a host or a port.",
             )
 
@@ -127,7 +128,8 @@ def port(cluster: Cluster, report: Report) -> None:
         report.warning(
             "port_override",
             "/port",
-            f"Every task would listen on port {number}, while its peers dial addresses such as {quote(other)}. "
+            f"Every task would listen on port {number}, "
+            f"while its peers dial addresses such as {quote(other)}. "
             "Leave the port out, unless a forwarder joins the two.",
         )
 
@@ -162,11 +164,13 @@ def _own_index_and_replica(job: Job, index: int, replica: int, report: Report) -
         report.error(
             "own_task_unknown",
             "/task_index",
-            f"Job {quote(job.name)} has no task {index}. Add it, or use one of: {index_ranges(list(job.tasks))}.",
+            f"Job {quote(job.name)} has no task {index}. Add it, or use one of: "
+            f"{index_ranges(list(job.tasks))}.",
         )
     elif not 0 <= replica < (count := job.tasks[index].count(",") + 1):
         report.error(
             "own_replica_unknown",
             "/replica",
-            f"{job.task(index)} has no replica {replica}: it lists {plural(count, 'replica')}, numbered from 0.",
+            f"{job.task(index)} has no replica {replica}: it lists {plural(count, 'replica')}, "
+            "numbered from 0.",
         )

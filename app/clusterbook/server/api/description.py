@@ -48,11 +48,17 @@ DELIVERY: Responses = {
                 "Clusterbook-Version": "The version's number.",
                 "Clusterbook-Sha256": "Of this body, uncompressed.",
                 "Clusterbook-Definition-Sha256": "Of the version's canonical bytes.",
-                "Clusterbook-Ref-Version": "What the ref names now, if the launch is pinned to another version.",
+                "Clusterbook-Ref-Version": "What the ref names now, if the launch is pinned to another.",
             }.items()
         },
     },
     304: {"description": "If-None-Match still holds."},
+}
+_VERSION_OR_MESSAGE = {
+    "anyOf": [{"$ref": "#/components/schemas/VersionDetail"}, {"type": "object", "title": "With as=json"}]
+}
+RECORD_DELIVERY: Responses = DELIVERY | {
+    200: DELIVERY[200] | {"content": ANY_FORM | {"application/json": {"schema": _VERSION_OR_MESSAGE}}}
 }
 
 

@@ -1,4 +1,4 @@
-"""Query parameters and small bodies. A name that a route does not know is refused: `dryrun=true` must not save."""
+"""Query parameters and small bodies. An unknown name is refused: `dryrun=true` must not save."""
 
 from typing import Annotated, Any, TypeVar
 
@@ -60,7 +60,8 @@ class ReadQuery(Parameters):
         0,
         ge=0,
         allow_inf_nan=False,
-        description=f"With If-None-Match: hold until the answer differs, for this many seconds, {MAX_WAIT} at most.",
+        description="With If-None-Match: hold until the answer differs, for this many seconds, "
+        f"{MAX_WAIT} at most.",
     )
 
 

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from clusterbook.definition import importers
 from clusterbook.server import headers
-from clusterbook.server.api.description import ANY_FORM, DELIVERY, FILE_BODY, problems
+from clusterbook.server.api.description import FILE_BODY, RECORD_DELIVERY, problems
 from clusterbook.server.api.parameters import (
     MAX_WAIT,
     InputQuery,
@@ -62,16 +62,7 @@ def list_records(
     return records.listing(database, caller, kind, query.window, query.q, query.archived)
 
 
-@router.get(
-    "/{name}",
-    responses={
-        **DELIVERY,
-        200: {**DELIVERY[200], "content": ANY_FORM | {"application/json": {"schema": {
-            "anyOf": [{"$ref": "#/components/schemas/VersionDetail"}, {"type": "object", "title": "With as=json"}]
-        }}}},
-        **problems(409),
-    },
-)  # fmt: skip
+@router.get("/{name}", responses=RECORD_DELIVERY | problems(409))
 async def get_record(
     key: RecordKey, query: Annotated[RecordQuery, Query()], request: Request, delivery: Deliveries
 ) -> Response:
