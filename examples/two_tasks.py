@@ -2,10 +2,10 @@
 
 Store a cluster with two workers, set CLUSTERBOOK_URL and CLUSTERBOOK_TOKEN, and start both:
 
-    python examples/two_tasks.py NAME 1 &
-    python examples/two_tasks.py NAME 0
+    python examples/two_tasks.py NAME 1 run-1 &
+    python examples/two_tasks.py NAME 0 run-1
 
-Task 1 serves until it is stopped.
+The launch id, run-1, keeps both on one version. Task 1 serves until it is stopped.
 """
 
 import os
@@ -14,10 +14,10 @@ from urllib.request import Request, urlopen
 
 import tensorflow as tf
 
-name, index = sys.argv[1], int(sys.argv[2])
+name, index, launch = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 url = os.environ.get("CLUSTERBOOK_URL", "http://127.0.0.1:8422")
 request = Request(
-    f"{url}/api/v1/clusters/{name}/tasks/worker/{index}",
+    f"{url}/api/v1/clusters/{name}/tasks/worker/{index}?launch={launch}",
     headers={"Authorization": f"Bearer {os.environ['CLUSTERBOOK_TOKEN']}"},
 )
 with urlopen(request) as response:

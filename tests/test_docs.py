@@ -84,12 +84,10 @@ def test_the_commands_of_the_readme_and_the_python_example_run(tmp_path):
         user = Terminal(tmp_path / "home", server)
         (user.home / "examples").symlink_to(ROOT / "examples")
         (user.home / ".venv").symlink_to(Path(sys.executable).parents[1])
-        shell = [
-            block
-            for block in blocks(PAGES[0].read_text(), "sh")
-            if "make " not in block and "pip install ." not in block
-        ]
-        script = re.sub(r"^(export CLUSTERBOOK_TOKEN=|pip install).*", "", "".join(shell), flags=re.MULTILINE)
+        set_up = r"^(make |export CLUSTERBOOK_TOKEN=|pip install).*"
+        script = "trap 'jobs -p | xargs -r kill || true' EXIT\n" + re.sub(
+            set_up, "", "".join(blocks(PAGES[0].read_text(), "sh")), flags=re.MULTILINE
+        )
         script = script.replace("http://127.0.0.1:8422", server.url)
         for command in (["bash", "-euc", script], [sys.executable, "-c", *blocks(page("api"), "python")]):
             environment = user.environment | {
@@ -97,5 +95,5 @@ def test_the_commands_of_the_readme_and_the_python_example_run(tmp_path):
             }
             result = subprocess.run(command, cwd=user.home, env=environment, capture_output=True, text=True)
             assert result.returncode == 0, result.stdout + result.stderr
-        assert [item["name"] for item in user.json("list")] == ["bert", "demo"]
+        assert [item["name"] for item in user.json("list")] == ["bert", "demo", "resnet"]
         assert user.json("launches", "demo")[0]["task_count"] == 2

@@ -24,8 +24,8 @@ def connections_to(address):
 
 def test_two_tasks_boot_over_plain_http_and_one_runs_an_op_on_the_other(sqlite_server, processes, name):
     sqlite_server.admin.save(name, server_def(worker=loopback(2)))
-    processes.start(EXAMPLES / "two_tasks.py", name, 1)
-    output = processes.start(EXAMPLES / "two_tasks.py", name, 0).output()
+    processes.start(EXAMPLES / "two_tasks.py", name, 1, "run-1")
+    output = processes.start(EXAMPLES / "two_tasks.py", name, 0, "run-1").output()
     assert "6 x 7 = 42, computed on /job:worker/replica:0/task:1/" in output
 
 

@@ -70,6 +70,9 @@ def test_a_job_may_be_named_like_a_field(name):
         ("tf_config", '{"task": {}}', "no_tasks"),
         ("hostlist", "gpu[9-1]", "syntax"),
         ("hostlist", "gpu[a-c]", "syntax"),
+        ("hostlist", "ps gpu[1-2]", "syntax"),
+        ("hostlist", "NODELIST\ngpu[1-2]", "syntax"),
+        ("hostlist", "10.0.0.1  node1", "syntax"),
         ("hostlist", "node1 slots=4", "address_host"),
         ("hostlist", "# nothing", "no_tasks"),
         ("tfjob", TFJOB.replace("replicas:", "replica:"), "tfjob"),
@@ -98,6 +101,10 @@ spec:
     Worker: {<<: *role, replicas: 2}
 """
     assert topology(draft(text, "tfjob").message)["worker"][1] == "no-worker-1.123.svc:2222"
+
+
+def test_a_comment_ends_at_any_line_end():
+    assert convert("RPCOptions", "# wan\rcompression_level: 3", "text") == b"\x18\x03"
 
 
 def test_host_lists_take_comments_ipv6_and_port_ranges():

@@ -56,14 +56,10 @@ def test_postgres_with_two_replicas_survives(tmp_path):
 def test_sqlite_with_two_workers_survives(tmp_path):
     with Server(tmp_path, arguments=["--workers", "2"]) as server:
 
-        def workers():
+        def serving_workers():
             pid = server.process.pid
             children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-            return [
-                int(child)
-                for child in children
-                if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes()
-            ]
+            return [int(child) for child in children if "uvloop" in Path(f"/proc/{child}/maps").read_text()]
 
         def kill(number, chance):
             if number % 4 == 1:
@@ -71,7 +67,7 @@ def test_sqlite_with_two_workers_survives(tmp_path):
                 time.sleep(0.1)  # The workers share the socket, and may outlive their parent by a moment.
                 server.start()
             else:
-                victim = chance.choice(eventually(workers))
+                victim = chance.choice(eventually(serving_workers))
                 os.kill(victim, signal.SIGKILL)
                 eventually(lambda: not Path(f"/proc/{victim}").exists())
 

@@ -15,6 +15,18 @@ _ENTRY = re.compile(r"(?:\[[^\[\]]*+\]|[^\s,;])++")
 # Brackets with a colon inside hold an IPv6 host, not a range.
 _RANGE_GROUP = re.compile(r"\[([^\[\]:]*+)\]")
 _RANGE = re.compile(r"\s*([0-9]{1,18})\s*(?:-\s*([0-9]{1,18})\s*)?")
+# Lines of other kinds of file, each of which would read as one host too many.
+_LOOK_ALIKES = {
+    re.compile(r"\s*+(chief|workers?|ps|evaluator):?(?:\s++\S|(?<=:)$)"): (
+        "looks like a job's name, but a host list has only workers. Use a ClusterSpec for jobs"
+    ),
+    re.compile(r"\s*+(hosts?|hostnames?|nodes|nodelist|address|addresses)$", re.IGNORECASE): (
+        "looks like a heading. Remove it, or give it a port if it is a host"
+    ),
+    re.compile(r"\s*+([0-9]++(?:\.[0-9]++){3}\s++[A-Za-z][\w.-]*+)(?!\S)"): (
+        "looks like one machine, as in /etc/hosts. Keep one name, or put a comma between two machines"
+    ),
+}
 
 
 def content_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -29,6 +41,11 @@ def content_lines(text: str) -> Iterator[tuple[int, str]]:
 def read_hostlist(text: str) -> list[str]:
     addresses: list[str] = []
     for number, line in content_lines(text):
+        for pattern, reading in _LOOK_ALIKES.items():
+            if found := pattern.match(line):
+                raise syntax_error(
+                    "as a host list", number, found.start(1) + 1, f"{quote(found[1])} {reading}"
+                )
         addresses += expand_line(line, number, len(addresses))
     return addresses
 

@@ -111,7 +111,7 @@ def _read_own_task(server_def: Message, task: Any, report: Report) -> None:
     try:
         if not isinstance(task, dict):
             raise wrong_type('"task" to be like {"type": "worker", "index": 0}', task)
-        job = read_text(task.get("type", "")).strip()
+        job = read_text("" if task.get("type") is None else task["type"]).strip()
         pointer = "/task_index"
         index = task.get("index", 0)
         field = server_def.DESCRIPTOR.fields_by_name["task_index"]

@@ -38,8 +38,12 @@ class _Loader(yaml.CSafeLoader):
         super().flatten_mapping(node)
 
 
+def _as_text(loader: Any, node: yaml.Node) -> Any:
+    return loader.construct_scalar(node)
+
+
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: loader.construct_scalar(node))
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
 
 
 def load_documents(text: str) -> list[Any]:

@@ -90,7 +90,7 @@ def serve(listener: Listener) -> None:
             log_config=_LOGGING,
             log_level=logging.WARNING,
             timeout_graceful_shutdown=30,
-            timeout_worker_healthcheck=30,
+            timeout_worker_healthcheck=15,
         )
 
 

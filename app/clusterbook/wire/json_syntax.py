@@ -1,5 +1,6 @@
 """From bytes to text, and from text to JSON values, before any schema is applied."""
 
+import io
 import json
 from collections import Counter
 from decimal import Decimal
@@ -12,7 +13,9 @@ from clusterbook.wire.limits import MAX_DEPTH, check_value_count, too_deep
 
 def decode_text(data: bytes) -> str:
     try:
-        return data.decode(json.detect_encoding(data))
+        return io.TextIOWrapper(
+            io.BytesIO(data), json.detect_encoding(data)
+        ).read()  # Any line end becomes LF.
     except UnicodeDecodeError as error:
         raise refusal(
             "encoding",
@@ -47,7 +50,12 @@ def load(text: str, report: Report) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=_object, parse_float=Decimal, parse_constant=Decimal)
     except json.JSONDecodeError as error:
-        problem = error.msg.removesuffix(" at") if text.strip() else "the input is empty"
+        rest = text[error.pos : error.pos + 20].partition("\n")[0]
+        problem = (
+            f"{error.msg.removesuffix(' at')}, at {quote(rest) if rest else 'the end'}"
+            if text.strip()
+            else "the input is empty"
+        )
         raise syntax_error("JSON", error.lineno, error.colno, problem) from None
     except RecursionError:
         raise too_deep() from None

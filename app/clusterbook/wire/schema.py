@@ -17,7 +17,7 @@ Field: TypeAlias = Any
 
 def new(name: str) -> Message:
     """An empty message, such as `new("ServerDef")`."""
-    return _class(f"tensorflow.{name}", listed=False)()
+    return _CLASSES[f"tensorflow.{name}"]()
 
 
 def parse(name: str, trusted: bytes) -> Message:
@@ -32,7 +32,7 @@ def listed_twin(message: Message) -> Message:
 
     A real map forgets the order of its keys and keeps only the last of two equal ones. The twin keeps both.
     """
-    return _class(message.DESCRIPTOR.full_name, listed=True)()
+    return _TWINS[message.DESCRIPTOR.full_name]()
 
 
 def is_repeated(field: Field) -> bool:
@@ -45,7 +45,7 @@ def map_value(field: Field) -> Field | None:
     """The field of a map's values, or None if this is not a map. Works on a twin's fields too."""
     if field.message_type is None:
         return None
-    entry = _class(field.message_type.full_name, listed=False).DESCRIPTOR
+    entry = _CLASSES[field.message_type.full_name].DESCRIPTOR
     return field.message_type.fields_by_name["value"] if entry.GetOptions().map_entry else None
 
 
@@ -54,19 +54,20 @@ def sorted_map(container: Any) -> dict[Any, Any]:
     return dict(zip(keys, map(container.__getitem__, keys), strict=True))
 
 
-@cache
-def _class(full_name: str, listed: bool) -> Any:
-    return GetMessageClass(_pool(listed).FindMessageTypeByName(full_name))
-
-
-@cache
-def _pool(listed: bool) -> Any:
+def _load_classes(listed: bool) -> dict[str, Any]:
     pool: Any = DescriptorPool()
+    pending = []
     for file in FileDescriptorSet.FromString((folder("protos") / "descriptors.binpb").read_bytes()).file:
         if listed:
             _list_maps(file.message_type)
         pool.AddSerializedFile(file.SerializeToString())
-    return pool
+        pending += pool.FindFileByName(file.name).message_types_by_name.values()
+    classes = {}
+    while pending:
+        descriptor = pending.pop()
+        classes[descriptor.full_name] = GetMessageClass(descriptor)
+        pending += descriptor.nested_types
+    return classes
 
 
 def _list_maps(messages: Iterable[DescriptorProto]) -> None:
@@ -78,3 +79,7 @@ def _list_maps(messages: Iterable[DescriptorProto]) -> None:
             for index, field in enumerate(message.field):
                 message.oneof_decl.add(name=f"has_{field.name}")
                 field.oneof_index = index
+
+
+# Made on import: two threads that each made them on first use would get classes that do not mix.
+_CLASSES, _TWINS = _load_classes(listed=False), _load_classes(listed=True)
