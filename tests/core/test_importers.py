@@ -38,6 +38,7 @@ def test_a_file_saved_on_windows_is_recognised_and_read_the_same(case, encoding)
         '{"worker": ["a:1", "b:1"]}',
         '{" worker ": {"1": "b:1", " 0": " a:1"}}',
         "{u'cluster': {u'worker': (u'a:1', u'b:1',)}, 'task': None, 'debug': True, 'note': 'it\\'s \"x\"'}",
+        json.dumps('{"cluster": {"worker": ["a:1", "b:1"]}}'),
         "ClusterSpec({'worker': {0: 'a:1', 1: 'b:1'}})",
         """export TF_CONFIG='{"cluster": {"worker": ["a:1", "b:1"]}}'\n""",
     ],

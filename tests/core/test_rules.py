@@ -65,7 +65,7 @@ def test_an_address_that_cannot_be_dialled_is_an_error(address):
     ],
 )
 def test_two_spellings_of_one_address_are_duplicates(pair):
-    assert faults(server_def(worker=list(pair))) == [("address_duplicate", "/cluster/job/0/tasks/1")]
+    assert faults(server_def(worker=list(pair)))[0] == ("address_duplicate", "/cluster/job/0/tasks/1")
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,24 @@ def test_two_spellings_of_one_address_are_duplicates(pair):
 def test_strategies_allow_less_than_a_plain_server(jobs, strategy, code):
     assert faults(server_def(**jobs)) == []
     assert [found for found, _ in faults(server_def(**jobs), strategy=strategy)] == [code]
+
+
+@pytest.mark.parametrize(
+    ("address", "config", "code"),
+    [
+        ("0.0.0.0:1", {}, "address_wildcard"),
+        ("a:40000", {}, "port_ephemeral"),
+        ("a:1", {"use_per_session_threads": True}, "thread_pool"),
+        ("a:1", {"intra_op_parallelism_threads": 100_000}, "threads_many"),
+        ("a:1", {"device_count": {"GPUS": 1}}, "device_type"),
+        ("a:1", {"gpu_options": {"visible_device_list": "0-3"}}, "visible_devices"),
+        ("a:1", {"device_filters": ["/job:worker/task:1"]}, "filter_matches_nothing"),
+        ("a:1", {"experimental": {"collective_group_leader": "/job:chief"}}, "leader_unknown"),
+    ],
+)
+def test_what_is_probably_not_meant_is_a_warning(address, config, code):
+    [finding] = findings(server_def({"default_session_config": config}, worker=[address]))
+    assert (finding["severity"], finding["code"]) == ("warning", code)
 
 
 def test_a_repeated_fault_is_summed_up():

@@ -31,7 +31,9 @@ class NotReached(errors.Unavailable):
 
 
 def session(connection: Connection) -> httpx.Client:
-    return httpx.Client(headers={b"Authorization": f"Bearer {connection.token}".encode()})
+    # Loading the certificate authorities takes longer than a fetch, and plain HTTP has no use for them.
+    uses_tls = any(url.startswith("https:") for url in connection.urls)
+    return httpx.Client(headers={b"Authorization": f"Bearer {connection.token}".encode()}, verify=uses_tls)
 
 
 def path(*segments: object) -> str:

@@ -51,8 +51,8 @@ def _flatten_filters(values: Values, path: str, filters: Message) -> None:
 
 
 def diff(before: Values, after: Values) -> list[Change]:
-    changes = [
-        Change(path=path, before=before.get(path), after=value)
+    changes: list[Change] = [
+        {"path": path, "before": before.get(path), "after": value}
         for path, value in after.items()
         if before.get(path) != value
     ]

@@ -53,7 +53,9 @@ def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imp
 
 def _load_json_or_python(text: str, form: InputForm, report: Report) -> Any:
     try:
-        return json_syntax.load(text, report)
+        value = json_syntax.load(text, report)
+        is_quoted_whole = isinstance(value, str) and value.lstrip().startswith("{")  # As in a pod's JSON.
+        return json_syntax.load(value, report) if is_quoted_whole else value
     except Invalid as not_json:
         if not_json.findings[0]["code"] != "syntax":
             raise

@@ -75,6 +75,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     recording.cancel()
     await delivery.recorder.flush()
     await delivery.live.close()
+    database.after_commit = lambda: None
     database.close()
 
 

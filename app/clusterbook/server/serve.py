@@ -102,7 +102,9 @@ def application() -> ASGIApp:
     app = FastPath(create_app(Settings().open_database()))
     # Beside a save, a boot fetch waits this long each time that it takes the interpreter's lock back.
     sys.setswitchinterval(0.0005)
-    gc.freeze()  # Otherwise each large input makes the collector walk every imported module again.
+    # Otherwise each large input makes the collector run hundreds of times, and walk every imported module.
+    gc.freeze()
+    gc.set_threshold(20_000)
     return app
 
 

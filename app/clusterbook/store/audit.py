@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, cast
 
@@ -13,9 +14,10 @@ from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import check_text
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables import AuditEntry, Head, Version, now, timestamp
+from clusterbook.store.tables import AuditEntry, Head, Record, Version, now, timestamp
 
 GENESIS = "0" * 64
+_FEW_RECORDS = 500
 ACTIONS = (
     "save",
     "rollback",
@@ -86,24 +88,34 @@ def entries(
     caller.require("reader")
     sequence = col(AuditEntry.sequence)
     query = select(AuditEntry).order_by(sequence.desc())
-    if not caller.may("admin"):
-        query = query.where(
-            AuditEntry.kind != "tokens",
-            or_(AuditEntry.kind == "profiles", caller.in_scope(AuditEntry.record)),
-        )
     for name, wanted in (("record", record), ("actor", actor), ("action", action)):
         check_text(name, wanted)
+        column = getattr(AuditEntry, name)
+        if name == "action" and (record or actor):
+            column += ""  # Hides its index from SQLite, which cannot tell that the others narrow more.
         if wanted:
-            query = query.where(getattr(AuditEntry, name) == wanted)
+            query = query.where(column == wanted)
     if since:
         first = select(sequence).where(AuditEntry.time >= _moment(since)).order_by(AuditEntry.time, sequence)
         query = query.where(sequence >= first.limit(1).correlate(None).scalar_subquery())
     if before := window.after("[0-9]{1,18}"):
         query = query.where(sequence < int(before))
     with database.read() as session:
+        if not caller.may("admin"):
+            query = query.where(*_visible(session, caller))
         rows: list[AuditEntry]
         rows, cursor = window.rows(session, query, lambda entry: entry.sequence)
         return {"items": [cast(AuditItem, row.model_dump()) for row in rows], "next": cursor}
+
+
+def _visible(session: Session, caller: Caller) -> Iterator[Any]:
+    yield AuditEntry.kind != "tokens"
+    if caller.scope is not None:
+        yield or_(AuditEntry.kind == "profiles", caller.in_scope(AuditEntry.record))
+        # Naming the few records of a narrow scope saves reading the whole log to fill one page.
+        readable = select(Record.name).where(or_(Record.kind == "profiles", caller.in_scope(Record.name)))
+        if len(names := session.exec(readable.limit(_FEW_RECORDS + 1)).all()) <= _FEW_RECORDS:
+            yield col(AuditEntry.record).in_(names)
 
 
 def _moment(text: str) -> str:

@@ -1,14 +1,16 @@
 """Rules on the session config and on RPCOptions."""
 
 import math
+import re
 
 from clusterbook.definition.rules.cluster import Cluster
-from clusterbook.findings import Report, child, quote
+from clusterbook.findings import Report, child, did_you_mean, quote
 from clusterbook.wire.schema import Message, is_repeated, map_value, sorted_map
 
 CONFIG = "/default_session_config"
 _MANY_THREADS = 4096
 _MANY_CHANNELS = 64
+_DEVICE_TYPES = ("CPU", "GPU", "TPU", "XLA_CPU", "XLA_GPU")
 
 
 def threads(cluster: Cluster, report: Report) -> None:
@@ -30,6 +32,26 @@ def threads(cluster: Cluster, report: Report) -> None:
             )
 
 
+def thread_pools(cluster: Cluster, report: Report) -> None:
+    for name in ("use_per_session_threads", "session_inter_op_thread_pool"):
+        if getattr(cluster.server_def.default_session_config, name):
+            report.warning(
+                "thread_pool",
+                f"{CONFIG}/{name}",
+                f"With {name} set, a server starts but refuses every Session. Remove it.",
+            )
+
+
+def visible_devices(cluster: Cluster, report: Report) -> None:
+    listed = cluster.server_def.default_session_config.gpu_options.visible_device_list
+    if listed and not re.fullmatch(r" *+[0-9]++ *+(?:, *+[0-9]++ *+)*+", listed):
+        report.warning(
+            "visible_devices",
+            f"{CONFIG}/gpu_options/visible_device_list",
+            f'A machine with GPUs cannot read {quote(listed)} as a list of them. Write it like "0,1".',
+        )
+
+
 def device_counts(cluster: Cluster, report: Report) -> None:
     for device, count in sorted_map(cluster.server_def.default_session_config.device_count).items():
         pointer = child(f"{CONFIG}/device_count", device)
@@ -37,11 +59,13 @@ def device_counts(cluster: Cluster, report: Report) -> None:
             report.error(
                 "no_cpu", pointer, f"A server cannot start with {count} CPU devices. Allow at least 1."
             )
-        elif device != device.strip().upper():
+        elif device not in _DEVICE_TYPES:
+            hint = "" if report.is_full else did_you_mean(device, _DEVICE_TYPES)
             report.warning(
                 "device_type",
                 pointer,
-                f"The device type {quote(device)} is ignored. Write {quote(device.strip().upper())}.",
+                f"The device type {quote(device)} is ignored, unless a plug-in provides it.{hint} "
+                "Types are in upper case.",
             )
         elif count < 0:
             report.warning(

@@ -94,10 +94,17 @@ def address_ports(cluster: Cluster, report: Report) -> None:
             )
 
 
-def loopback_among_remote_hosts(cluster: Cluster, report: Report) -> None:
+def local_hosts(cluster: Cluster, report: Report) -> None:
     local = [endpoint for endpoint in cluster.endpoints if endpoint[3][0] == LOOPBACK]
-    if len(local) < len(cluster.endpoints):
-        for job, index, address, _ in local:
+    for job, index, address, _ in local:
+        if address.startswith(("0.0.0.0:", "[::]:")):
+            report.warning(
+                "address_wildcard",
+                job.at(index),
+                f"{job.task(index)}: peers dial this address, and {quote(address)} leads each to its own "
+                "machine. Use the host's name: a server listens on every interface anyway.",
+            )
+        elif len(local) < len(cluster.endpoints):
             report.warning(
                 "loopback_mixed",
                 job.at(index),
