@@ -1,21 +1,31 @@
-"""The dashboard."""
+"""The dashboard. Pages are rendered on the server, and every action is an ordinary form."""
 
-from fastapi import FastAPI, Request
-from starlette.responses import Response
+from fastapi import APIRouter, FastAPI
 
-from clusterbook.errors import ClusterbookError
-from clusterbook.server.problems import problem
+from clusterbook.server.pages import (
+    access,
+    assets,
+    cluster,
+    convert,
+    history,
+    launches,
+    lists,
+    profile,
+    reference,
+    sign_in,
+)
+from clusterbook.server.pages.editor import routes as editor
+from clusterbook.server.pages.failures import error_page
+from clusterbook.server.pages.origin import refuse_cross_site
+from clusterbook.server.pages.sign_in import COOKIE
 
-COOKIE = "clusterbook_session"
+__all__ = ["COOKIE", "error_page", "install", "refuse_cross_site"]
 
 
 def install(app: FastAPI) -> None:
-    pass
-
-
-def refuse_cross_site(request: Request) -> None:
-    pass
-
-
-async def error_page(request: Request, error: ClusterbookError) -> Response:
-    return problem(error)
+    pages = APIRouter(include_in_schema=False)
+    for module in (assets, sign_in, lists, cluster, profile, editor, launches, access, convert, reference):
+        pages.include_router(module.router)
+    for kind in ("clusters", "profiles"):
+        pages.include_router(history.router, prefix=f"/{kind}")
+    app.include_router(pages)

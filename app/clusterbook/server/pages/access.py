@@ -1,0 +1,80 @@
+"""The audit log, and tokens."""
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from clusterbook.errors import ClusterbookError, Conflict, Invalid
+from clusterbook.findings import bad_parameter, quote
+from clusterbook.server.pages.posts import Fields, Posted, choice
+from clusterbook.server.pages.rendering import redirect, render
+from clusterbook.server.state import Db, Who
+from clusterbook.shapes import NewToken, Role
+from clusterbook.store import audit, tokens
+from clusterbook.store.paging import Window
+
+router = APIRouter()
+
+
+@router.get("/audit")
+def audit_page(
+    request: Request,
+    database: Db,
+    caller: Who,
+    record: str = "",
+    actor: str = "",
+    action: str = "",
+    since: str = "",
+    cursor: str = "",
+) -> Response:
+    page, error = None, None
+    try:
+        window = Window(cursor=cursor)
+        page = audit.entries(database, caller, window, record.strip(), actor.strip(), action, since.strip())
+    except Invalid as invalid:
+        error = invalid
+    return render(request, "audit.html", 422 if error else 200, page=page, error=error, actions=audit.ACTIONS)
+
+
+@router.get("/tokens")
+def tokens_page(request: Request, database: Db, caller: Who) -> Response:
+    return _tokens(request, database, caller, {})
+
+
+@router.post("/tokens")
+def change_tokens(request: Request, fields: Posted, database: Db, caller: Who) -> Response:
+    try:
+        if "revoke" in fields:
+            tokens.revoke(database, caller, fields["revoke"])
+            return redirect(request, "/tokens", done="revoked")
+        created = tokens.create(
+            database,
+            caller,
+            fields.get("name", "").strip(),
+            choice(fields, "role", Role, "reader"),
+            fields.get("scope", "").strip() or None,
+            _seconds(fields.get("days", "").strip()),
+        )
+    except (Invalid, Conflict) as error:
+        return _tokens(request, database, caller, fields, error=error)
+    # No redirect: the secret is not stored, so only this answer can show it.
+    return _tokens(request, database, caller, {}, created)
+
+
+def _seconds(days: str) -> float | None:
+    try:
+        return float(days) * 86400 if days else None
+    except ValueError:
+        raise bad_parameter(f"{quote(days)} is not a number of days.") from None
+
+
+def _tokens(
+    request: Request,
+    database: Db,
+    caller: Who,
+    fields: Fields,
+    created: NewToken | None = None,
+    error: ClusterbookError | None = None,
+) -> Response:
+    page = tokens.listing(database, caller, Window(cursor=request.query_params.get("cursor", "")))
+    status = error.status if error else 200
+    return render(request, "tokens.html", status, page=page, fields=fields, created=created, error=error)

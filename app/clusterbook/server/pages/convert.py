@@ -1,0 +1,93 @@
+"""Converts and inspects a pasted or uploaded message. Nothing is stored."""
+
+import hashlib
+from typing import Any, get_args
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from clusterbook.definition import importers
+from clusterbook.definition.draft import prepare
+from clusterbook.errors import Invalid
+from clusterbook.findings import bad_parameter, quote
+from clusterbook.server.pages.posts import Fields, Posted, choice, given_file
+from clusterbook.server.pages.rendering import download, in_turn, render
+from clusterbook.shapes import Finding, InputForm, MessageName, OutputForm
+from clusterbook.wire import formats
+from clusterbook.wire.canonical import canonical
+
+_TEXT_SHOWN = 100_000
+_BINARY_SHOWN = 2048
+
+router = APIRouter()
+
+
+@router.get("/convert")
+def convert_page(request: Request) -> Response:
+    return _page(request, {})
+
+
+@router.post("/convert")
+@in_turn
+def convert(request: Request, fields: Posted) -> Response:
+    try:
+        name, target = (
+            choice(fields, "type", MessageName, "ServerDef"),
+            choice(fields, "as", OutputForm, "json"),
+        )
+        data, filename = given_file(fields)
+        source = choice(fields, "from", InputForm) or importers.guess_form(name, data, filename)
+        imported = importers.read(name, data, source, _chunk(fields.get("chunk", "").strip()))
+        imported.report.raise_errors()
+        output = formats.write(imported.message, target)
+    except Invalid as error:
+        return _page(request, fields, error=error)
+    if fields.get("action") == "download":
+        return download(output, name, target)
+    body = canonical(imported.message)
+    is_text = target in ("json", "text", "tf_config")
+    most = _TEXT_SHOWN if is_text else _BINARY_SHOWN
+    result = {
+        "source": source,
+        "size": len(body),
+        "sha256": hashlib.sha256(body).hexdigest(),
+        "chunks": list(map(len, imported.message.tensor_content)) if name == "RecvBufRespExtra" else None,
+        "findings": _findings_if_saved(imported) if name in importers.MESSAGE_OF.values() else [],
+        "text": output[:most].decode(errors="ignore") if is_text else _hex_dump(output[:most]),
+        "bytes_left_out": max(len(output) - most, 0),
+    }
+    return _page(request, fields, result)
+
+
+def _page(
+    request: Request, fields: Fields, result: dict[str, Any] | None = None, error: Invalid | None = None
+) -> Response:
+    return render(
+        request,
+        "convert.html",
+        422 if error else 200,
+        fields=fields,
+        result=result,
+        error=error,
+        types=get_args(MessageName),
+        sources=get_args(InputForm),
+        targets=get_args(OutputForm),
+    )
+
+
+def _chunk(text: str) -> int:
+    try:
+        return int(text or 0)
+    except ValueError:
+        raise bad_parameter(f"{quote(text)} is not a chunk size. Give a number of bytes.") from None
+
+
+def _findings_if_saved(imported: importers.Imported) -> list[Finding]:
+    try:
+        return prepare(imported).findings
+    except Invalid as error:
+        return error.findings
+
+
+def _hex_dump(data: bytes) -> str:
+    return "\n".join(f"{at:06x}  {data[at : at + 16].hex(' ')}" for at in range(0, len(data), 16))

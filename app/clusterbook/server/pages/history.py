@@ -1,0 +1,167 @@
+"""What clusters and profiles share: history, comparing, blame, rollback, labels, downloads, the archive."""
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from clusterbook.definition.diff import renumbered
+from clusterbook.definition.importers import MESSAGE_OF
+from clusterbook.errors import ClusterbookError, Invalid, NotFound, Stale
+from clusterbook.server.pages.posts import Fields, Posted
+from clusterbook.server.pages.rendering import download, in_turn, path_of, redirect, render
+from clusterbook.server.pages.rows import matches, page_of
+from clusterbook.server.state import Db, RecordKey, Who
+from clusterbook.shapes import RecordForm, stamp
+from clusterbook.store import history, records, saves
+from clusterbook.store.names import LATEST, Key
+from clusterbook.store.paging import Window
+from clusterbook.wire import formats
+
+router = APIRouter(prefix="/{name}")
+
+
+@router.get("/history")
+@in_turn
+def history_page(request: Request, key: RecordKey, database: Db, caller: Who, cursor: str = "") -> Response:
+    return _timeline(request, key, database, caller, cursor, {})
+
+
+@router.post("/history")
+@in_turn
+def change_label(request: Request, key: RecordKey, fields: Posted, database: Db, caller: Who) -> Response:
+    try:
+        if "remove" in fields:
+            records.remove_label(database, caller, key, fields["remove"])
+        else:
+            label, ref = fields.get("label", "").strip(), fields.get("ref", "").strip()
+            records.set_label(database, caller, key, label, ref or LATEST)
+    except (Invalid, NotFound) as error:
+        return _timeline(request, key, database, caller, "", fields, error)
+    return redirect(
+        request, f"{path_of(key)}/history", done="unlabelled" if "remove" in fields else "labelled"
+    )
+
+
+def _timeline(
+    request: Request,
+    key: Key,
+    database: Db,
+    caller: Who,
+    cursor: str,
+    fields: Fields,
+    error: ClusterbookError | None = None,
+) -> Response:
+    return render(
+        request,
+        "history.html",
+        error.status if error else 200,
+        key=key,
+        opened=records.open_version(database, caller, key),
+        page=history.timeline(database, caller, key, Window(limit=30, cursor=cursor)),
+        fields=fields,
+        error=error,
+    )
+
+
+@router.get("/diff")
+@in_turn
+def diff_page(
+    request: Request,
+    key: RecordKey,
+    database: Db,
+    caller: Who,
+    base: str = "",
+    ref: str = LATEST,
+    page: int = 1,
+) -> Response:
+    compared = history.compare(database, caller, key, base.strip() or None, ref.strip() or LATEST)
+    return render(
+        request,
+        "diff.html",
+        key=key,
+        opened=records.open_version(database, caller, key, str(compared["version"])),
+        compared=compared,
+        rows=page_of(compared["changes"], page),
+        moved=renumbered(compared["changes"]),
+    )
+
+
+@router.get("/blame")
+@in_turn
+def blame_page(
+    request: Request, key: RecordKey, database: Db, caller: Who, ref: str = LATEST, q: str = "", page: int = 1
+) -> Response:
+    opened = records.open_version(database, caller, key, ref or LATEST)
+    items = history.blame(database, caller, key, str(opened.version.number))["items"]
+    if q:
+        items = [item for item in items if matches(q, item["path"], item["value"], item["author"])]
+    return render(request, "blame.html", key=key, opened=opened, rows=page_of(items, page))
+
+
+@router.get("/rollback")
+@in_turn
+def rollback_page(
+    request: Request, key: RecordKey, database: Db, caller: Who, ref: str, page: int = 1
+) -> Response:
+    return _confirmation(request, key, database, caller, ref, page)
+
+
+@router.post("/rollback")
+@in_turn
+def roll_back(request: Request, key: RecordKey, fields: Posted, database: Db, caller: Who) -> Response:
+    ref, message = fields.get("ref", ""), fields.get("message", "")
+    bases = {fields["base"]} if "base" in fields else None
+    try:
+        saved = saves.rollback(database, caller, key, ref, bases=bases, message=message)
+    except (Invalid, Stale) as error:
+        return _confirmation(request, key, database, caller, ref, 1, message, error)
+    return redirect(request, path_of(key), done="rolled-back" if saved.is_new_version else "unchanged")
+
+
+def _confirmation(
+    request: Request,
+    key: Key,
+    database: Db,
+    caller: Who,
+    ref: str,
+    page: int,
+    message: str = "",
+    error: ClusterbookError | None = None,
+) -> Response:
+    caller.require("editor", key)
+    opened = records.open_version(database, caller, key)
+    compared = history.compare(database, caller, key, str(opened.newest), ref)
+    return render(
+        request,
+        "rollback.html",
+        error.status if error else 200,
+        key=key,
+        opened=opened,
+        base=stamp(opened.newest, opened.version.sha256),
+        compared=compared,
+        rows=page_of(compared["changes"], page),
+        moved=renumbered(compared["changes"]),
+        message=message,
+        error=error,
+    )
+
+
+@router.get("/download")
+@in_turn
+def download_version(
+    request: Request, key: RecordKey, database: Db, caller: Who, form: RecordForm = "json", ref: str = LATEST
+) -> Response:
+    version = records.open_version(database, caller, key, ref).version
+    content = formats.rewrite(MESSAGE_OF[key.kind], records.body(database, caller, key, version), form)
+    return download(content, f"{key.name}-v{version.number}", form)
+
+
+@router.post("/archive")
+def archive(request: Request, key: RecordKey, database: Db, caller: Who) -> Response:
+    records.set_archived(database, caller, key, True)
+    return redirect(request, path_of(key))
+
+
+@router.post("/restore")
+def restore(request: Request, key: RecordKey, database: Db, caller: Who) -> Response:
+    records.set_archived(database, caller, key, False)
+    return redirect(request, path_of(key), done="restored")

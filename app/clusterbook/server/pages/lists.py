@@ -1,0 +1,27 @@
+"""The lists of clusters and of profiles."""
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from clusterbook.server.pages.rendering import render
+from clusterbook.server.state import Db, RecordKind, Who
+from clusterbook.store import records
+from clusterbook.store.paging import Window
+
+router = APIRouter()
+
+
+@router.get("/")
+@router.get("/clusters")
+@router.get("/profiles")
+def list_page(
+    request: Request,
+    kind: RecordKind,
+    database: Db,
+    caller: Who,
+    q: str = "",
+    archived: bool = False,
+    cursor: str = "",
+) -> Response:
+    page = records.listing(database, caller, kind, Window(cursor=cursor), q, archived)
+    return render(request, "list.html", kind=kind, page=page, archived=archived)

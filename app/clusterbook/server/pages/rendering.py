@@ -1,0 +1,122 @@
+"""Turns a template into a page, with the headers that every page carries."""
+
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from functools import partial, wraps
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from clusterbook import __version__
+from clusterbook.definition.diff import show
+from clusterbook.findings import plural
+from clusterbook.resources import folder
+from clusterbook.server.pages import assets
+from clusterbook.server.state import heavy, route_path
+from clusterbook.shapes import OutputForm
+from clusterbook.store.names import MAX_TEXT, Key
+from clusterbook.wire.formats import MEDIA_TYPES
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+}
+SUFFIXES: dict[OutputForm, str] = {
+    "json": "json",
+    "text": "pbtxt",
+    "protobuf": "pb",
+    "delimited": "delimited",
+    "tf_config": "tf_config.json",
+    "raw": "raw",
+}
+# A redirect names its notice by key, so that no link can put words on a page.
+_NOTICES = {
+    "saved": "Saved as a new version.",
+    "unchanged": "Nothing differed from the newest version, so no version was added.",
+    "rolled-back": "Rolled back, as a new version.",
+    "labelled": "The label is set.",
+    "unlabelled": "The label is removed.",
+    "restored": "Restored from the archive.",
+    "revoked": "The token is revoked.",
+    "launch-deleted": "The launch is deleted, and its id is free to use again.",
+    "updated": "Brought up to date, each as a new version.",
+}
+
+
+def _ago(timestamp: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+    if not -60 < seconds < 30 * 86400:
+        return timestamp[:10]
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return f"{plural(int(seconds // length), unit)} ago"
+    return "just now"
+
+
+_templates = Environment(
+    loader=FileSystemLoader(folder("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(ago=_ago, plural=plural, show=show, number="{:,}".format)
+_templates.globals.update(Key=Key, release=__version__, assets=assets.FINGERPRINT, longest_text=MAX_TEXT)
+
+
+def root(request: Request) -> str:
+    """The prefix that a proxy serves the application under."""
+    return str(request.scope.get("root_path", ""))
+
+
+def path_of(key: Key) -> str:
+    return f"/{key.kind}/{key.name}"
+
+
+def _link(request: Request, **changed: object) -> str:
+    """This page, with some parameters changed. None removes one."""
+    parameters = {**request.query_params, "done": None, **changed}
+    return "?" + urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+
+
+def render(request: Request, template: str, status: int = 200, **context: Any) -> Response:
+    if key := context.get("key"):
+        context["home"] = root(request) + path_of(key)
+    html = _templates.get_template(template).render(
+        context,
+        root=root(request),
+        path=route_path(request),
+        query=request.query_params,
+        who=request.state.caller,
+        link=partial(_link, request),
+        notice=_NOTICES.get(request.query_params.get("done", "")),
+    )
+    return HTMLResponse(html, status, HEADERS)
+
+
+def redirect(request: Request, path: str, status: int = 303, **parameters: object) -> Response:
+    query = f"?{urlencode(parameters)}" if parameters else ""
+    return RedirectResponse(root(request) + path + query, status, HEADERS)
+
+
+def download(content: bytes, stem: str, form: OutputForm) -> Response:
+    disposition = {"Content-Disposition": f'attachment; filename="{stem}.{SUFFIXES[form]}"'}
+    return Response(content, headers=HEADERS | disposition, media_type=MEDIA_TYPES[form])
+
+
+def in_turn(route: Callable[..., Response]) -> Callable[..., Awaitable[Response]]:
+    """For a route whose cost grows with a cluster's size. It must take the `request`."""
+
+    @wraps(route)
+    async def queued(**arguments: Any) -> Response:
+        return await heavy(arguments["request"], partial(route, **arguments))
+
+    return queued
