@@ -1,4 +1,5 @@
 import shutil
+import socket
 import ssl
 import subprocess
 
@@ -39,6 +40,12 @@ def test_behind_a_trusted_proxy_under_a_prefix(tmp_path):
         assert server.admin.get("/clusters/c/ranks/0").is_success
         assert httpx.get(f"{server.url}/api/v1/clusters").status_code == 401
         assert httpx.get(f"{server.url}/openapi.json").json()["servers"] == [{"url": "/tools/book"}]
+
+
+def test_an_endless_header_is_cut_off(sqlite_server):
+    with socket.create_connection(("127.0.0.1", sqlite_server.port)) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nCookie: ".ljust(256 * 1024 + 1, b"x"))
+        assert b"256 KiB" in connection.makefile("rb").read()
 
 
 def test_a_port_in_use_is_said_before_the_first_token_is_spent(tmp_path, sqlite_server):
