@@ -1,7 +1,10 @@
+import os
+from importlib.util import find_spec
+
 import pytest
 
 from tests.boot.support import Processes
-from tests.support.servers import Server, Terminal
+from tests.support.servers import Server, Terminal, require
 
 
 @pytest.fixture
@@ -18,6 +21,7 @@ def own_server(tmp_path):
 
 @pytest.fixture
 def processes(terminal):
+    require("TENSORFLOW_PYTHON" in os.environ or find_spec("tensorflow"), "TensorFlow")
     with Processes(terminal) as started:
         yield started
 
