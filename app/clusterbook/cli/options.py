@@ -1,8 +1,9 @@
 """The arguments that several commands share."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
@@ -41,10 +42,14 @@ def records(context: typer.Context) -> "Records":
     )
 
 
+def opened(path: Path) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
+
+
 def read_file(path: Path) -> bytes:
     from clusterbook.wire.limits import MAX_BYTES, check_size
 
-    with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+    with opened(path) as file:
         data = file.read(MAX_BYTES + 1)
     check_size(len(data))
     return data
