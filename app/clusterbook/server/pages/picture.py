@@ -24,7 +24,6 @@ class Mark:
     start: int
     title: str
     flagged: int
-    size: int
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def _job(name: str, tasks: Tasks, flagged: set[int], budget: int) -> JobPicture:
         if first != last:
             title += f" to {last}: {tasks[last][:44]}"
         marked = [index for index in indices if index in flagged]
-        return Mark((marked or indices)[0], first, title, len(marked), len(indices))
+        return Mark((marked or indices)[0], first, title, len(marked))
 
     counts = (name, len(tasks), len(by_host), len(flagged))
     busiest = max(map(len, by_host.values()), default=0)

@@ -105,11 +105,7 @@ class Edit:
                 imported = form.read(self.kind, self.fields)
             self.preview = self._save(key, imported, dry_run=True)
             self._place(self.preview.findings)
-            if (
-                to_save
-                and not self.race
-                and self.fields.get("previewed") == fingerprint(self.preview.version)
-            ):
+            if to_save and self.fields.get("previewed") == fingerprint(self.preview.version):
                 return self._save(key, imported, dry_run=False)
         except Invalid as error:
             self._place(error.findings)

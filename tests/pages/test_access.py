@@ -1,0 +1,97 @@
+import re
+
+import httpx
+import pytest
+
+from tests.pages.visitor import form_of
+from tests.support.cases import server_def
+from tests.support.servers import ADMIN_TOKEN, Postgres, Server
+
+CLUSTER = server_def(worker=["a:1"])
+
+
+def sign_in(server, target="/", headers=None):
+    return httpx.post(
+        f"{server.url}/login", params={"next": target}, data={"token": ADMIN_TOKEN}, headers=headers
+    )
+
+
+def test_the_cookie_is_guarded_and_holds_no_token(sqlite_server):
+    cookie = sign_in(sqlite_server).headers["set-cookie"]
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie
+    assert ADMIN_TOKEN not in cookie and "Secure" not in cookie
+    assert "Secure" in sign_in(sqlite_server, headers={"X-Forwarded-Proto": "https"}).headers["set-cookie"]
+
+
+@pytest.mark.parametrize("target", ["//other.invalid", "/\\other.invalid", "https://other.invalid", "/\t/x"])
+def test_sign_in_leads_only_to_local_pages(sqlite_server, target):
+    assert sign_in(sqlite_server, target).headers["location"] == "/"
+
+
+def test_a_sign_in_dies_with_its_token_and_on_sign_out(sqlite_server, visit, admin, name):
+    revoked, leaving = visit(sqlite_server.token("reader", name)), visit()
+    admin.post("/tokens", data={"revoke": name})
+    kept = dict(leaving.cookies)
+    leaving.post("/logout")
+    leaving.cookies.update(kept)
+    for visitor in (revoked, leaving):
+        assert visitor.get("/audit").url.raw_path == b"/login?next=%2Faudit"
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Sec-Fetch-Site": "cross-site"}, {"Sec-Fetch-Site": "same-site"}, {"Origin": "null"}]
+)
+def test_another_site_cannot_write(admin, api, name, headers):
+    api.save(name, CLUSTER)
+    refused = admin.post(f"/clusters/{name}/archive", headers=headers, data={"resume": "on"})
+    assert refused.status_code == 403 and "<form" not in refused.text
+    assert api.get(f"/clusters/{name}").status_code == 200
+
+
+def test_a_reader_sees_no_control_that_it_may_not_use(sqlite_server, visit, api, name):
+    for version in (1, 2):
+        api.save(name, {"compression_level": version}, "profiles")
+        api.save(name, server_def(worker=[f"a:{version}"]), profile=f"{name}@1")
+    api.put(f"/clusters/{name}/labels/prod", json={"version": 1})
+    api.get(f"/clusters/{name}/ranks/0?launch=run")
+    reader = visit(sqlite_server.token("reader"))
+    pages = [f"/clusters/{name}{page}" for page in ("", "?ref=1", "/history", "/launches", "/launches/run")]
+    for page in ("/", "/profiles", f"/profiles/{name}", *pages):
+        html = reader.get(page).raise_for_status().text
+        assert not re.search(r'href="[^"]*/(edit|rollback|new|tokens)', html)
+        assert set(re.findall(r"<button[^>]*>([^<]*)", html)) <= {
+            "Sign out",
+            "Search",
+            "View",
+            "Show",
+            "Copy",
+            "Compare",
+        }
+    for page in (f"/clusters/{name}/edit", f"/clusters/{name}/rollback?ref=1", "/new/clusters", "/tokens"):
+        assert reader.get(page).status_code == 403
+
+
+def test_the_first_link_works_once_and_everything_stays_under_the_root_path(tmp_path):
+    with Server(tmp_path, arguments=["--root-path", "/book"], CLUSTERBOOK_ADMIN_TOKEN=None) as server:
+        link = server.url + re.search(r"/login/link\?code=\S+", server.log.read_text())[0]
+        first = httpx.get(link)
+        assert (first.headers["location"], httpx.get(link).status_code) == ("/book/", 401)
+        cookie = first.headers["set-cookie"]
+        assert "Path=/book;" in cookie
+        for page in ("/", "/new/clusters", "/audit", "/tokens", "/convert", "/docs", "/login", "/nothing"):
+            answer = httpx.get(server.url + page, headers={"Cookie": cookie.partition(";")[0]})
+            assert "default-src 'none'" in answer.headers["content-security-policy"]
+            addresses = re.findall(r'(?:href|src|action)="([^"#?][^"]*)', answer.text)
+            assert addresses and all(address.startswith("/book/") for address in addresses)
+
+
+def test_a_database_outage_gives_the_form_back(tmp_path, visit):
+    with Postgres() as postgres, Server(tmp_path, postgres.new_database()) as server:
+        visitor = visit(server=server)
+        previewed = visitor.submit(visitor.get("/new/clusters"), name="kept", paste="a:1", action="preview")
+        postgres.stop()
+        held = visitor.submit(previewed, action="save", message="through an outage")
+        assert (held.status_code, form_of(held)[1]["job-0-addresses"]) == (503, "a:1")
+        postgres.start()
+        visitor.submit(held)
+        assert server.admin.get("/clusters/kept").json()["message"] == "through an outage"
