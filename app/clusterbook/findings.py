@@ -11,6 +11,7 @@ from clusterbook.shapes import Finding, Severity
 
 LISTED_ALIKE = 10
 LISTED_IN_ALL = 100
+_MOST_HINTS = 40
 _POSITION = re.compile(r"(?<=/tasks/)[^/]*|[0-9]+")
 
 
@@ -22,6 +23,7 @@ class Report:
         self._first_unlisted: dict[str, Finding] = {}
         self._alike: Counter[tuple[str, str]] = Counter()
         self._counts: Counter[str] = Counter()
+        self._hints = 0
 
     def error(self, code: str, pointer: str, message: str) -> None:
         self.add("error", code, pointer, message)
@@ -40,15 +42,10 @@ class Report:
                 return
         self._first_unlisted.setdefault(code, finding)
 
-    def copy(self) -> "Report":
-        twin = Report()
-        vars(twin).update({name: value.copy() for name, value in vars(self).items()})
-        return twin
-
-    @property
-    def is_full(self) -> bool:
-        """True once further findings are only counted, so their wording no longer matters."""
-        return len(self._listed) >= LISTED_IN_ALL
+    def hint(self, typed: str, choices: Iterable[str]) -> str:
+        """`did_you_mean`, which is slow, for the first few dozen faults only."""
+        self._hints += 1
+        return did_you_mean(typed, choices) if self._hints <= _MOST_HINTS else ""
 
     @property
     def findings(self) -> list[Finding]:

@@ -18,6 +18,19 @@ RecordForm = Literal["protobuf", "delimited", "json", "text"]
 TaskForm = Literal[RecordForm, "tf_config"]
 OutputForm = Literal[TaskForm, "raw"]
 
+FORM_OF_SUFFIX: dict[str, Literal[RecordForm, "tfjob"]] = {
+    ".json": "json",
+    ".pb": "protobuf",
+    ".binpb": "protobuf",
+    ".bin": "protobuf",
+    ".pbtxt": "text",
+    ".txtpb": "text",
+    ".textproto": "text",
+    ".delimited": "delimited",
+    ".yaml": "tfjob",
+    ".yml": "tfjob",
+}
+
 Item = TypeVar("Item")
 
 

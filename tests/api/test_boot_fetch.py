@@ -99,6 +99,7 @@ def test_ranks_go_chief_worker_ps_then_by_name(server, name):
         ("tasks/worker/0?ref=prod&", 404, "prod"),
         ("tasks/worker/0?ref=&", 422, "cannot name"),
         ("tasks/worker/0?lauch=x&", 422, 'Did you mean "launch"'),
+        ("tasks/worker/0_1?", 422, "plain digits"),
         ("ranks/2?", 404, "0 to 1"),
         ("ranks/0?size=3&", 409, "3 tasks"),
     ],

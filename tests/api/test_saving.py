@@ -105,6 +105,17 @@ def test_a_body_past_the_limit_is_refused(sqlite_server, name, chunked):
     assert "16 MiB" in response.json()["detail"]
 
 
+def test_a_wrong_method_is_told_the_right_ones(sqlite_server):
+    assert sqlite_server.admin.patch("/clusters/c").headers["allow"] == "DELETE, GET, PUT"
+
+
+def test_large_saves_that_race_all_land(server, name):
+    server.admin.save(name, ONE)
+    with ThreadPoolExecutor() as pool:
+        saved = pool.map(lambda n: server.admin.save(name, {"worker": hosts(30_000, f"n{n}-")}), range(3))
+    assert sorted(version["version"] for version in saved) == [2, 3, 4]
+
+
 def test_the_strategy_stays_until_a_save_names_another(server, name):
     server.admin.save(name, ONE, strategy="multi_worker")
     assert server.admin.put(f"/clusters/{name}?dry_run=true", json={"learner": ["a:1"]}).status_code == 422

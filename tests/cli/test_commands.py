@@ -42,6 +42,7 @@ def test_push_does_not_overwrite_a_version_that_its_user_never_got(user, sqlite_
     file = user.write("two.json", TWO)
     assert "+ worker/1: b:1" in user.run("push", name, file, "--dry-run").stdout
     assert "--base 1" in user.run("push", name, file, status=1).stderr
+    assert "--base 1" in user.run("push", name, "-", stdin="a b", status=1).stderr
     assert user.json("push", name, file, "--base", 1)["version"] == 2
     sqlite_server.admin.save(name, ONE)
     user.run("push", name, file, "--base", 2, status=1)
@@ -65,6 +66,22 @@ def test_on_a_terminal_push_asks_and_uses_colour(user, sqlite_server, name, answ
     )
     assert b"\x1b[32m+ worker/1" in os.read(ours, 10_000)
     assert sqlite_server.admin.get(f"/clusters/{name}").json()["version"] == version
+
+
+def test_push_says_when_it_restores_an_archived_cluster(user, name):
+    user.run("push", name, user.write("one.json", ONE))
+    user.run("label", name, "prod", 1)
+    user.run("get", name, "-o", "one.pb")
+    user.run("delete", name)
+    result = user.run("push", name, "one.pb")
+    assert "as version 2" in result.stdout
+    assert "labels_revived" in result.stderr
+
+
+def test_proxy_variables_are_honoured_without_breaking_a_direct_connection(user, sqlite_server):
+    user.run("list", no_proxy="[::1],fd00::/8", all_proxy="socks5://127.0.0.1:1")
+    # The server plays the proxy too, since it answers a request for any host.
+    user.run("list", CLUSTERBOOK_URL="http://book.invalid", http_proxy=sqlite_server.url, no_proxy="[::1]")
 
 
 def editor(user, *replacements):

@@ -1,8 +1,15 @@
+from copy import deepcopy
+
+from hypothesis import given, settings
+
 from clusterbook.definition.diff import diff, flatten, renumbered, summarise
 from clusterbook.definition.merge import merge
 from clusterbook.wire.json_writer import to_json
+from clusterbook.wire.schema import parse
+from clusterbook.wire.topology import add_job
 from tests.support.cases import hosts, server_def
-from tests.support.core import draft
+from tests.support.core import convert, draft
+from tests.support.strategies import clusters
 
 
 def changes(before, after):
@@ -42,3 +49,14 @@ def test_a_merge_keeps_both_sides_and_prefers_mine():
     assert to_json(merged) == server_def(
         {"protocol": "grpc", "port": 1}, worker=["mine:1", "theirs:1", "mine:2"], ps=["p:1"]
     )
+
+
+@settings(max_examples=40)
+@given(clusters())
+def test_a_merge_carries_their_new_job_into_any_cluster(value):
+    fraction = {"gpu_options": {"per_process_gpu_memory_fraction": 0.4}}
+    base = parse("ServerDef", convert("ServerDef", {"default_session_config": fraction} | value))
+    mine, theirs = deepcopy(base), deepcopy(base)
+    mine.protocol = "grpc+mine"
+    add_job(theirs, "their_job", {0: "t:1"})
+    assert flatten(merge(base, mine, theirs)) == flatten(mine) | {"their_job/0": "t:1"}

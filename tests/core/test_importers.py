@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 
 from clusterbook.definition.importers import guess_form
 from clusterbook.wire.json_writer import to_json
@@ -74,7 +75,15 @@ def test_a_job_may_be_named_like_a_field(name):
         ("hostlist", "ps gpu[1-2]", "syntax"),
         ("hostlist", "NODELIST\ngpu[1-2]", "syntax"),
         ("hostlist", "10.0.0.1  node1", "syntax"),
-        ("hostlist", "node1 slots=4", "address_host"),
+        ("hostlist", "node1 slots=4", "syntax"),
+        ("hostlist", "node1 10.0.0.1", "syntax"),
+        ("hostlist", "node1:4\nnode2:4", "hostlist_doubtful"),
+        ("hostlist", "gpu01 idle\ngpu02 mixed", "hostlist_doubtful"),
+        ("json", '{"cluster": {"worker": ["a:1"]}, "ps": ["b:1"]}', "mixed_shapes"),
+        ("json", '{"cluster": {"worker": ["a:1"]}, "learner": ["b:1"]}', "not_saved"),
+        ("json", '{"cluster": {"worker": ["a:1"]}, "rpcOptions": {"compression_level": 1}}', "not_saved"),
+        ("json", '{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "idx": 9}}', "not_saved"),
+        ("json", json.dumps({"w" * 513: ["a:1"]}), "job_name_long"),
         ("hostlist", "# nothing", "no_tasks"),
         ("tfjob", TFJOB.replace("replicas:", "replica:"), "tfjob"),
         ("tfjob", TFJOB.replace("replicas: 2", "replicas: -2"), "tfjob"),
@@ -102,6 +111,10 @@ spec:
     Worker: {<<: *role, replicas: 2}
 """
     assert topology(draft(text, "tfjob").message)["worker"][1] == "no-worker-1.123.svc:2222"
+
+
+def test_a_tfjob_in_json_is_recognised():
+    assert draft(json.dumps(yaml.safe_load(TFJOB), indent=2)).body == draft(TFJOB, "tfjob").body
 
 
 def test_a_comment_ends_at_any_line_end():

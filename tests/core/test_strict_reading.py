@@ -101,6 +101,19 @@ def test_unknown_binary_fields_are_refused_by_number():
     assert "111" in finding["message"]
 
 
+@pytest.mark.parametrize(
+    ("data", "code", "pointer"),
+    [
+        ("30d70830ae11", "duplicate_field", "/port"),
+        ("2202100122021002", "duplicate_field", "/default_session_config/intra_op_parallelism_threads"),
+        ("30ae91808010", "out_of_range", "/port"),
+    ],
+)
+def test_binary_values_are_not_overwritten_or_cut(data, code, pointer):
+    [finding] = refused("ServerDef", bytes.fromhex(data), "protobuf")
+    assert (finding["code"], finding["pointer"]) == (code, pointer)
+
+
 def test_an_unknown_field_inside_a_map_entry_is_refused():
     [finding] = refused("ClusterDef", bytes.fromhex("0a09120708001201611801"), "protobuf")
     assert (finding["code"], finding["pointer"]) == ("unknown_field", "/job/0/tasks")

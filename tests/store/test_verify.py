@@ -4,6 +4,7 @@ import pytest
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.store import audit, records
+from clusterbook.store.database import Database
 from clusterbook.store.verify import Broken, verify
 from tests.support.history import ADMIN, RESNET, execute, populate
 
@@ -60,6 +61,12 @@ def test_damaged_bytes_are_never_served(database):
     execute(database, "UPDATE contents SET body = :body", body=zlib.compress(b""))
     with pytest.raises(ClusterbookError, match="damaged"):
         records.open_version(database, ADMIN, RESNET)
+
+
+def test_a_damaged_file_is_an_error_of_ours(tmp_path):
+    (tmp_path / "damaged.db").write_bytes(b"not a database" * 100)
+    with pytest.raises(ClusterbookError, match="damaged"):
+        verified(Database(tmp_path / "damaged.db"))
 
 
 def test_a_change_fails_whole_if_its_audit_entry_does(database, monkeypatch):

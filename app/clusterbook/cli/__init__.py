@@ -1,4 +1,4 @@
-"""The `clusterbook` command. Each command imports what it needs when it runs, so that start-up stays short."""
+"""The `clusterbook` command. Each command imports what it needs when it runs, to keep start-up short."""
 
 import os
 import sys

@@ -4,14 +4,14 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
 from clusterbook.cli import output
-from clusterbook.cli.options import File
+from clusterbook.cli.options import File, opened
 from clusterbook.findings import plural
 
 if TYPE_CHECKING:
@@ -65,10 +65,7 @@ def import_(file: File) -> None:
     """Restore an export into an empty database."""
     from clusterbook.store import backup
 
-    with (
-        sys.stdin.buffer if str(file) == "-" else file.open("rb") as lines,
-        _progress("Importing") as advance,
-    ):
+    with opened(file) as lines, _progress("Importing") as advance:
         verified = backup.restore(_open(create=True), lines, advance)
     _report("Imported and verified", verified)
 
@@ -110,9 +107,10 @@ def _report(what: str, verified: "Verified") -> None:
 def _whole_or_not_at_all(path: Path) -> Iterator[BinaryIO]:
     """A failed export must not replace the last good one."""
     if str(path) == "-" or (path.exists() and not path.is_file()):
-        with sys.stdout.buffer if str(path) == "-" else path.open("wb") as stream:
+        with nullcontext(sys.stdout.buffer) if str(path) == "-" else path.open("wb") as stream:
             yield stream
         return
+    path.parent.stat()  # So that a missing folder is reported by its own name.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
         partial = Path(folder) / path.name
         partial.touch(mode=0o600)

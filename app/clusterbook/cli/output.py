@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import typer
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.findings import printable
-from clusterbook.shapes import Change, Finding, OutputForm
+from clusterbook.shapes import FORM_OF_SUFFIX, Change, Finding, OutputForm, RecordForm
 
 Item = TypeVar("Item")
 _WIDEST_COLUMN = 60
@@ -92,8 +92,12 @@ def when(timestamp: str | None) -> str | None:
     return timestamp and timestamp[:19].replace("T", " ") + "Z"
 
 
-def default_form(path: Path | None) -> Literal["json", "protobuf"]:
-    return "json" if path is None and sys.stdout.isatty() else "protobuf"
+def default_form(path: Path | None, usual: RecordForm = "protobuf") -> RecordForm:
+    """What the file's name says, so that the file reads back."""
+    if path is None:
+        return "json" if sys.stdout.isatty() else usual
+    form = FORM_OF_SUFFIX.get(path.suffix.lower(), usual)
+    return usual if form == "tfjob" else form
 
 
 def content(data: bytes, form: OutputForm, path: Path | None) -> None:

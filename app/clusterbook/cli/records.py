@@ -47,21 +47,22 @@ def get(
     context: typer.Context,
     name: Name,
     ref: Ref = "latest",
-    form: Annotated[RecordForm, typer.Option("--as", help="The form to write.")] = "json",
+    form: Annotated[
+        RecordForm | None, typer.Option("--as", help="The form to write: by the file's name, else json.")
+    ] = None,
     path: Output = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the whole version, with its author and findings.")
     ] = False,
 ) -> None:
     """Print a definition, ready to edit and push."""
-    import json
-
     from clusterbook.cli import seen
+    from clusterbook.wire.json_syntax import dump
 
-    records = options.records(context)
+    records, form = options.records(context), form or output.default_form(path, "json")
     version = records.get(name, ref)
     if as_json or form == "json":
-        data = json.dumps(version if as_json else version["definition"], indent=2).encode() + b"\n"
+        data = dump(version if as_json else version["definition"])
     else:
         data = records.download(name, version["version"], form)
     output.content(data, "json" if as_json else form, path)
@@ -93,17 +94,16 @@ def push(
     records, data = options.records(context), options.read_file(file)
     form = form or guess_form(MESSAGE_OF[records.kind], data, file.name)
     save = partial(records.save, name, data, form=form, message=message, strategy=strategy, profile=profile)
-    if dry_run:
-        draft = saving.preview(save, as_json)
-        outcome = f"this would be version {draft['version']}" if draft["changes"] else "this changes nothing"
-        return output.as_json(draft) if as_json else output.line(f"Dry run: {outcome}.")
     if force and base:
         raise ClusterbookError("--force overwrites any version, and --base only one. Give one of them.")
+    named_base = records.get(name, base) if base else None
+    if dry_run:
+        draft = saving.preview(partial(save, base=named_base), as_json)
+        outcome = f"this would be version {draft['version']}" if draft["changes"] else "this changes nothing"
+        return output.as_json(draft) if as_json else output.line(f"Dry run: {outcome}.")
     if force:
         return saving.push(records, name, save, saving.newest(records, name) and "*", as_json)
-    return saving.push(
-        records, name, save, records.get(name, base) if base else seen.recall(records, name), as_json
-    )
+    return saving.push(records, name, save, named_base or seen.recall(records, name), as_json)
 
 
 @app.command()

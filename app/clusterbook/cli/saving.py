@@ -1,8 +1,6 @@
 """How `push` and `edit` save without overwriting a change that their user has not seen."""
 
-import json
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -17,6 +15,7 @@ from clusterbook.cli import output, seen
 from clusterbook.client.api import Records
 from clusterbook.errors import BaseRequired, ClusterbookError, Invalid, NotFound, Stale
 from clusterbook.shapes import VersionDetail, VersionInfo
+from clusterbook.wire.json_syntax import dump
 
 Save = Callable[..., VersionDetail]
 Base = VersionInfo | Literal["*"] | None
@@ -106,7 +105,7 @@ def _show_their_change(records: Records, name: str, base: Base) -> VersionDetail
 def edit(records: Records, name: str, message: str) -> None:
     """The file outlives any failure, so nothing typed is lost."""
     base = records.get(name)
-    original = json.dumps(base["definition"], indent=2).encode() + b"\n"
+    original = dump(base["definition"])
     descriptor, filename = tempfile.mkstemp(prefix=f"{name}-", suffix=".json")
     os.close(descriptor)
     path = Path(filename)
@@ -123,8 +122,9 @@ def edit(records: Records, name: str, message: str) -> None:
 def _edit_until_saved(records: Records, base: VersionDetail, path: Path, message: str) -> None:
     name, last_refused = base["name"], None
     while True:
-        editor = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
-        if subprocess.run([*editor, str(path)], check=False).returncode:
+        # As in git, the variable is a shell command, and the file is its argument.
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        if subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", path], check=False).returncode:
             raise ClusterbookError("The editor failed, so nothing was saved.")
         text = path.read_bytes()
         if text == last_refused or not text.strip():

@@ -89,9 +89,10 @@ class Boot:
     def fetch_to_start(self) -> Task:
         """As `fetch`, but only if every other task is sure to get the same version."""
         task = self.fetch()
-        if task.launch is None and self.who.version is None and task.size > 1:
+        processes = task.size + task.extra_replicas
+        if task.launch is None and self.who.version is None and processes > 1:
             raise Invalid(
-                f"The {task.size:,} tasks of {quote(self.name)} must start from one version, and "
+                f"The {processes:,} tasks of {quote(self.name)} must start from one version, and "
                 f"{quote(self.who.ref)} can move between their starts. Give them all the same launch id "
                 '(--launch run-42, launch="run-42" or CLUSTERBOOK_LAUNCH), or the same version number '
                 f"(--ref {task.version} or ref={task.version})."

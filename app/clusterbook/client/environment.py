@@ -4,7 +4,7 @@ import json
 from typing import Literal
 
 from clusterbook.client.task import Task
-from clusterbook.errors import TooLarge
+from clusterbook.errors import Invalid, TooLarge
 from clusterbook.findings import quote
 from clusterbook.wire.topology import host_and_port
 
@@ -55,6 +55,11 @@ def tf_config(task: Task) -> str:
             f"{quote(task.cluster)} is too large for TF_CONFIG: its {task.size:,} tasks take {len(text):,} "
             "bytes, and a variable holds 128 KiB. Pass --no-tf-config, and have the program read the file "
             "that CLUSTERBOOK_SERVER_DEF names, or use clusterbook.tensorflow.ClusterResolver."
+            + (
+                " If you shrink the cluster instead, use a new launch id: this one is pinned."
+                if task.launch
+                else ""
+            )
         )
     return text
 
@@ -71,6 +76,11 @@ def beyond_tf_config(task: Task) -> list[str]:
 
 def coordinator(task: Task, framework: Literal["torch", "jax"]) -> dict[str, str]:
     """Every task is a process, and rank 0 coordinates at its own address."""
+    if task.extra_replicas:
+        raise Invalid(
+            f"{quote(task.cluster)} lists replicas of a task, which {framework} has no ranks for. "
+            "Make each address a task of its own."
+        )
     addresses = [host_and_port(address) for tasks in task.jobs.values() for address in tasks.values()]
     (host, port), rank = addresses[0], task.rank
     neighbours = [

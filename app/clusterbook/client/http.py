@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -31,9 +32,36 @@ class NotReached(errors.Unavailable):
 
 
 def session(connection: Connection) -> httpx.Client:
-    # Loading the certificate authorities takes longer than a fetch, and plain HTTP has no use for them.
-    uses_tls = any(url.startswith("https:") for url in connection.urls)
-    return httpx.Client(headers={b"Authorization": f"Bearer {connection.token}".encode()}, verify=uses_tls)
+    # With transports given, httpx leaves the proxy variables alone: it fails on common ones, such as an
+    # IPv6 address in no_proxy.
+    mounts = {
+        f"{url.scheme}://{url.netloc.decode()}": _transport(url) for url in map(_parsed, connection.urls)
+    }
+    headers = {b"Authorization": f"Bearer {connection.token}".encode()}
+    return httpx.Client(headers=headers, transport=next(iter(mounts.values())), mounts=mounts)
+
+
+def _parsed(url: str) -> httpx.URL:
+    try:
+        return httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise errors.Invalid(f"{url!r} is not a server's address: {error}") from error
+
+
+def _transport(url: httpx.URL) -> httpx.HTTPTransport:
+    proxies = getproxies()
+    is_direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc.decode())
+    proxy = None if is_direct else proxies.get(url.scheme) or proxies.get("all")
+    try:
+        # Loading the certificate authorities takes longer than a fetch, and plain HTTP has no use for them.
+        return httpx.HTTPTransport(
+            verify=url.scheme == "https", proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}")
+        )
+    except (ImportError, ValueError, httpx.InvalidURL) as error:
+        raise errors.ClusterbookError(
+            f"Cannot use the proxy in {url.scheme}_proxy or all_proxy. Correct it, "
+            f"or add {url.host} to no_proxy."
+        ) from error
 
 
 def path(*segments: object) -> str:

@@ -63,3 +63,8 @@ class Task:
     def size(self) -> int:
         """How many tasks the cluster has."""
         return sum(map(len, self.jobs.values()))
+
+    @property
+    def extra_replicas(self) -> int:
+        """How many more processes than tasks the cluster has."""
+        return sum(address.count(",") for tasks in self.jobs.values() for address in tasks.values())

@@ -81,12 +81,11 @@ def summarise(changes: Iterable[Change], most: int = 20) -> list[str]:
     lines: list[str] = []
     groups: dict[tuple[str, str], list[Change]] = defaultdict(list)
     for change in changes:
-        job, slash, index = change["path"].partition("/")
-        if slash and index and "." not in job:
+        if task := task_of(change["path"]):
             verb = (
                 "added" if change["before"] is None else "removed" if change["after"] is None else "changed"
             )
-            groups[job, verb].append(change)
+            groups[task[0], verb].append(change)
         elif len(lines) <= most:
             lines.append(describe(change)[:300])
     task_lines: list[str] = []

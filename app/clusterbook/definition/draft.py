@@ -1,6 +1,7 @@
 """Turns what was read into what is stored: tidied, checked, and in canonical bytes."""
 
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -31,7 +32,7 @@ def prepare(
     profile: Message | None = None,
 ) -> Draft:
     """Raises Invalid, with every finding, unless the input can be saved over `previous`."""
-    report = imported.report.copy()
+    report = deepcopy(imported.report)
     message = new(imported.message.DESCRIPTOR.name)
     if imported.topology_only and previous is not None:
         message.CopyFrom(previous)

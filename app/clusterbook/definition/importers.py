@@ -8,7 +8,7 @@ from typing import Any
 from clusterbook.definition import hostlist, tf_config
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
-from clusterbook.shapes import InputForm, Kind, MessageName, OutputForm
+from clusterbook.shapes import FORM_OF_SUFFIX, InputForm, Kind, MessageName, OutputForm
 from clusterbook.wire import formats, json_reader, json_syntax
 from clusterbook.wire.limits import check_size
 from clusterbook.wire.schema import Message, new
@@ -30,24 +30,26 @@ def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imp
     report = Report()
     if name != "ServerDef" or form not in ("json", *TOPOLOGY_FORMS):
         return Imported(formats.read(name, data, form, report, chunk), report)
-    text = json_syntax.decode_text(data)
-    if form == "hostlist":
-        server_def = new(name)
-        add_job(server_def, "worker", dict(enumerate(hostlist.read_hostlist(text))))
-    elif form == "tfjob":
+    text, value = json_syntax.decode_text(data), None
+    if form not in ("hostlist", "tfjob"):
+        value = _load_json_or_python(text, form, report)
+    if form == "json":
+        is_manifest = isinstance(value, dict) and "apiVersion" in value and "kind" in value
+        form = "tfjob" if is_manifest else tf_config.shape_of(value)
+
+    server_def = new(name)
+    if form == "json":
+        json_reader.fill(server_def, value, report)
+    elif form == "tf_config":
+        server_def = tf_config.read_tf_config(value, report)
+    elif form == "cluster_spec":
+        server_def = tf_config.read_cluster_spec(value, report)
+    elif form == "hostlist":
+        add_job(server_def, "worker", dict(enumerate(hostlist.read_hostlist(text, report))))
+    else:
         from clusterbook.definition.tfjob import read_tfjob  # YAML is slow to import
 
         server_def = read_tfjob(text, report)
-    else:
-        value = _load_json_or_python(text, form, report)
-        form = tf_config.shape_of(value) if form == "json" else form
-        if form == "json":
-            server_def = new(name)
-            json_reader.fill(server_def, value, report)
-        elif form == "tf_config":
-            server_def = tf_config.read_tf_config(value, report)
-        else:
-            server_def = tf_config.read_cluster_spec(value, report)
     return Imported(server_def, report, topology_only=form in TOPOLOGY_FORMS)
 
 
@@ -72,23 +74,9 @@ def convert(name: MessageName, data: bytes, source: InputForm, target: OutputFor
     return formats.write(imported.message, target)
 
 
-_SUFFIXES: dict[str, InputForm] = {
-    ".json": "json",
-    ".pb": "protobuf",
-    ".binpb": "protobuf",
-    ".bin": "protobuf",
-    ".pbtxt": "text",
-    ".txtpb": "text",
-    ".textproto": "text",
-    ".delimited": "delimited",
-    ".yaml": "tfjob",
-    ".yml": "tfjob",
-}
-
-
 def guess_form(name: MessageName, data: bytes, filename: str = "") -> InputForm:
     """The form of a file or a paste whose user did not name one."""
-    if form := _SUFFIXES.get(PurePath(filename).suffix.lower()):
+    if form := FORM_OF_SUFFIX.get(PurePath(filename).suffix.lower()):
         return form
     try:
         text = json_syntax.decode_text(data)

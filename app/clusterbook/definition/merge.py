@@ -1,9 +1,11 @@
 """Carries an edit over to a version that someone else saved in the meantime."""
 
+import json
 from typing import Any
 
 from clusterbook.findings import Report
 from clusterbook.wire.json_reader import fill
+from clusterbook.wire.json_syntax import load
 from clusterbook.wire.json_writer import to_json
 from clusterbook.wire.schema import Message, new
 
@@ -14,7 +16,7 @@ def merge(base: Message, mine: Message, theirs: Message) -> Message:
     if "cluster" in tree:
         tree["cluster"] = {"job": [{"name": name, "tasks": tasks} for name, tasks in tree["cluster"].items()]}
     merged, report = new(mine.DESCRIPTOR.name), Report()
-    fill(merged, tree, report)
+    fill(merged, load(json.dumps(tree), report), report)  # The reader takes fractions as `load` makes them.
     # The two sides may have set different members of one oneof.
     return mine if report.errors else merged
 

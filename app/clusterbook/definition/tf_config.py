@@ -11,6 +11,9 @@ from clusterbook.wire.limits import check_task_count, check_value_count
 from clusterbook.wire.schema import Message, new
 from clusterbook.wire.topology import Tasks, add_job
 
+_ROLES = ("chief", "master", "worker", "ps", "evaluator")
+_USUAL_KEYS = ("cluster", "task", "environment", "job", "model_dir")
+_MEANINGFUL_KEYS = ("cluster", "task", "rpc_layer", "rpc_options", "session_config", "default_session_config")
 _WRAPPER = re.compile(r"\s*+(?:(?:export\s++)?TF_CONFIG\s*+=\s*+['\"]?|ClusterSpec\()(?=\{)")
 _PYTHON_TOKEN = re.compile(
     r"""(?P<double>"(?:[^"\\\n]++|\\.)*+"?)|u?'(?P<single>(?:[^'\\\n]++|\\.)*+)'?"""
@@ -84,25 +87,34 @@ def read_tf_config(value: object, report: Report) -> Message:
             "no_tasks", "/cluster", f'A TF_CONFIG is an object with a "cluster" key, and this has none.{hint}'
         )
     server_def = read_cluster_spec(value["cluster"], report)
-    for key, field in spellings(server_def.DESCRIPTOR).items():
-        if key in value and key != "cluster":
-            report.error(
-                "mixed_shapes",
-                f"/{field.name}",
-                f"{quote(key)} belongs to a ServerDef, but the cluster is written as in TF_CONFIG, "
-                "which carries "
-                'only a topology. Remove it, or write the cluster as {"job": [{"name": ..., "tasks": ...}]}.',
-            )
-    for key in ("rpc_layer", "session_config"):
-        if value.get(key) not in (None, "", "grpc", {}):
-            report.warning(
-                "not_saved",
-                "",
-                f"Only a TF_CONFIG's topology is saved, not {quote(key)}. Set it on the cluster.",
-            )
+    for key in value:
+        if key not in _USUAL_KEYS:
+            _check_other_key(key, value[key], report)
     if value.get("task") is not None:
         _read_own_task(server_def, value["task"], report)
     return server_def
+
+
+def _check_other_key(key: str, value: Any, report: Report) -> None:
+    """Platforms add keys of their own, which are passed over. These look like part of the definition."""
+    addresses = value.values() if isinstance(value, dict) else value
+    if field := spellings(new("ServerDef").DESCRIPTOR).get(key):
+        report.error(
+            "mixed_shapes",
+            f"/{field.name}",
+            f"{quote(key)} belongs to a ServerDef, but the cluster is written as in TF_CONFIG, which carries "
+            'only a topology. Remove it, or write it all as a ServerDef: {"cluster": {"job": [...]}}.',
+        )
+    elif key in _ROLES and _is_job(value):
+        report.error("mixed_shapes", "", f'The job {quote(key)} is outside "cluster". Move it inside.')
+    elif value not in (None, "", "grpc", {}) and (
+        report.hint(key, _MEANINGFUL_KEYS) or (_is_job(value) and all(_has_port(item) for item in addresses))
+    ):
+        report.warning("not_saved", "", f"Only a TF_CONFIG's topology is saved, not {quote(key)}. Remove it.")
+
+
+def _has_port(value: object) -> bool:
+    return isinstance(value, str) and ":" in value and value.rpartition(":")[2].strip().isdigit()
 
 
 def _read_own_task(server_def: Message, task: Any, report: Report) -> None:
@@ -113,6 +125,10 @@ def _read_own_task(server_def: Message, task: Any, report: Report) -> None:
             raise wrong_type('"task" to be like {"type": "worker", "index": 0}', task)
         job = read_text("" if task.get("type") is None else task["type"]).strip()
         pointer = "/task_index"
+        if strays := [key for key in task if key not in ("type", "index", "trial", "cloud")]:
+            report.warning(
+                "not_saved", "", f'A task has a "type" and an "index", so {quote(strays[0])} is ignored.'
+            )
         index = task.get("index", 0)
         field = server_def.DESCRIPTOR.fields_by_name["task_index"]
         index = read_value(field, index.strip() if isinstance(index, str) else index)

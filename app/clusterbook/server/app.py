@@ -11,6 +11,7 @@ from types import FrameType
 import anyio
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -20,7 +21,7 @@ from clusterbook.server import api, pages
 from clusterbook.server.delivery import Delivery
 from clusterbook.server.gate import Gate, error_response
 from clusterbook.server.problems import invalid_request
-from clusterbook.server.state import HEAVY_AT_ONCE
+from clusterbook.server.state import HEAVY_AT_ONCE, route_path
 from clusterbook.store.database import Database
 
 _LOOK_UP_THREADS = 16
@@ -56,7 +57,10 @@ async def _handle(request: Request, raised: Exception) -> Response:
     error = ClusterbookError(reasons.get(raised.status_code, raised.detail))
     error.status = raised.status_code
     response = await error_response(request, error)
-    response.headers.update(raised.headers or {})
+    if raised.status_code == 405:  # Starlette would name only the methods of the first route that fits.
+        routes = (route for route in iter_route_contexts(request.app.routes) if route.methods)
+        fitting = (route.methods or () for route in routes if route.path_regex.match(route_path(request)))
+        response.headers["Allow"] = ", ".join(sorted(set().union(*fitting)))
     return response
 
 

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
+import anyio
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -65,11 +66,29 @@ class _Resolved:
         self.stamp = stamp(target.version.number, self.sha256)
         self.headers = [
             (b"cache-control", b"no-cache"),
+            (b"vary", b"Accept, Accept-Encoding"),
             (b"clusterbook-version", b"%d" % target.version.number),
             (b"clusterbook-definition-sha256", self.sha256.encode()),
         ]
         if target.ref_version:
             self.headers.append((b"clusterbook-ref-version", b"%d" % target.ref_version))
+
+    def unchanged(self, tag: bytes) -> Reply:
+        return Reply(304, [*self.headers, (b"etag", tag)])
+
+    def reply(
+        self, tag: bytes, form: TaskForm, sha256: str, gzipped: bool, shared: bytes, own: bytes = b""
+    ) -> Reply:
+        raw = [
+            *self.headers,
+            (b"etag", tag),
+            (b"content-type", _MEDIA_TYPES[form]),
+            (b"content-length", b"%d" % (len(shared) + len(own))),
+            (b"clusterbook-sha256", sha256.encode()),
+        ]
+        if gzipped:
+            raw.append((b"content-encoding", b"gzip"))
+        return Reply(200, raw, shared, own)
 
 
 class Delivery:
@@ -77,6 +96,8 @@ class Delivery:
         self.live = Live(database)
         self.waiters = Waiters(self.live)
         self.recorder = Recorder(database)
+        # Other forms are written anew for each task, which must not crowd out the binary fetch's look-ups.
+        self._rewriting = anyio.CapacityLimiter(2)
 
     async def answer(self, wanted: Wanted, scope: Scope, receive: Receive) -> Reply:
         sent, address = headers.by_name(scope), headers.client_address(scope)
@@ -106,8 +127,12 @@ class Delivery:
         takes_gzip = headers.takes_gzip(sent.get(b"accept-encoding", b""))
         if wanted.task is None:
             payload = await self._record_payload(caller, wanted, found.version)
-            media_type = _MEDIA_TYPES[wanted.record_form or "json"]
-            return _whole(found, sent, wanted.record_form or "", media_type, payload, takes_gzip)
+            gzipped = takes_gzip and bool(payload.gzipped)
+            tag = headers.etag(found.stamp, wanted.record_form or "", gzipped)
+            if not headers.none_match(sent.get(b"if-none-match"), tag):
+                return found.unchanged(tag)
+            body = payload.gzipped if gzipped else payload.body
+            return found.reply(tag, wanted.record_form or "json", payload.sha256, gzipped, body)
 
         boot = self.live.content.values.get(found.sha256) or await self._boot_payload(
             caller, key, found.version
@@ -118,15 +143,18 @@ class Delivery:
             self.recorder.note(found.pin, slot.rank, address)
         tail = template.tail(slot)
         variant = f"{slot.rank}.{wanted.task.replica}"
-        form = wanted.task_form
-        if form != "protobuf":
-            payload = await asyncio.to_thread(
-                lambda: Payload(formats.rewrite("ServerDef", template.cluster + tail, form), takes_gzip)
-            )
-            return _whole(found, sent, f"{variant}.{form}", _MEDIA_TYPES[form], payload, takes_gzip)
-        gzipped = takes_gzip and boot.is_worth_compressing
-        shared, own = boot.gzip_parts(slot, tail) if gzipped else (template.cluster, tail)
-        return _reply(found, sent, variant, _MEDIA_TYPES[form], template.sha256(tail), gzipped, shared, own)
+        gzipped, form = takes_gzip and boot.is_worth_compressing, wanted.task_form
+        tag = headers.etag(found.stamp, variant if form == "protobuf" else f"{variant}.{form}", gzipped)
+        if not headers.none_match(sent.get(b"if-none-match"), tag):
+            return found.unchanged(tag)
+        if form == "protobuf":
+            shared, own = boot.gzip_parts(slot, tail) if gzipped else (template.cluster, tail)
+            return found.reply(tag, form, template.sha256(tail), gzipped, shared, own)
+        payload = await anyio.to_thread.run_sync(
+            lambda: Payload(formats.rewrite("ServerDef", template.cluster + tail, form), gzipped),
+            limiter=self._rewriting,
+        )
+        return found.reply(tag, form, payload.sha256, gzipped, payload.gzipped or payload.body)
 
     async def _resolve(self, caller: Caller, wanted: Wanted) -> _Resolved:
         database, key, task = self.live.database, wanted.key, wanted.task
@@ -155,43 +183,6 @@ class Delivery:
 
         memo_key = (wanted.key, version.number, version.sha256, version.created_at, wanted.record_form)
         return await self.live.content.load(memo_key, partial(asyncio.to_thread, make))
-
-
-def _whole(
-    found: _Resolved,
-    sent: dict[bytes, bytes],
-    variant: str,
-    media_type: bytes,
-    payload: Payload,
-    takes_gzip: bool,
-) -> Reply:
-    gzipped = takes_gzip and bool(payload.gzipped)
-    body = payload.gzipped if gzipped else payload.body
-    return _reply(found, sent, variant, media_type, payload.sha256, gzipped, body, b"")
-
-
-def _reply(
-    found: _Resolved,
-    sent: dict[bytes, bytes],
-    variant: str,
-    media_type: bytes,
-    sha256: str,
-    gzipped: bool,
-    shared: bytes,
-    own: bytes,
-) -> Reply:
-    tag = headers.etag(found.stamp, variant, gzipped)
-    raw = [*found.headers, (b"etag", tag), (b"vary", b"Accept, Accept-Encoding")]
-    if not headers.none_match(sent.get(b"if-none-match"), tag):
-        return Reply(304, raw)
-    raw += (
-        (b"content-type", media_type),
-        (b"content-length", b"%d" % (len(shared) + len(own))),
-        (b"clusterbook-sha256", sha256.encode()),
-    )
-    if gzipped:
-        raw.append((b"content-encoding", b"gzip"))
-    return Reply(200, raw, shared, own)
 
 
 async def _disconnection(receive: Receive) -> None:

@@ -25,10 +25,10 @@ _STORED_BLOCK_BYTES = 0xFFFF
 
 
 class Payload:
-    def __init__(self, body: bytes, compress: bool = True) -> None:
+    def __init__(self, body: bytes, compress: bool) -> None:
         self.body = body
         self.sha256 = hashlib.sha256(body).hexdigest()
-        self.gzipped = gzip.compress(body, 3, mtime=0) if compress and len(body) >= WORTH_COMPRESSING else b""
+        self.gzipped = gzip.compress(body, 3, mtime=0) if compress else b""
         self.memory = len(body) + len(self.gzipped) + 1000
 
 
@@ -38,8 +38,10 @@ def version_detail(version: Version, message: Message) -> VersionDetail:
 
 def record_payload(kind: Kind, version: Version, body: bytes, form: RecordForm | None) -> Payload:
     if form is None:
-        return Payload(dump_json(version_detail(version, versions.decode(version, body))))
-    return Payload(formats.rewrite(MESSAGE_OF[kind], body, form))
+        content = dump_json(version_detail(version, versions.decode(version, body)))
+    else:
+        content = formats.rewrite(MESSAGE_OF[kind], body, form)
+    return Payload(content, compress=len(content) >= WORTH_COMPRESSING)
 
 
 class BootPayload:

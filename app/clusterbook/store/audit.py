@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from sqlmodel import Session, col, or_, select
 
-from clusterbook.findings import bad_parameter, quote
+from clusterbook.findings import bad_parameter, listing, quote
 from clusterbook.shapes import AuditItem, Page
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
@@ -86,6 +86,8 @@ def entries(
 ) -> Page[AuditItem]:
     """Newest first. Only admins see changes to tokens, whose scopes may spell out cluster names."""
     caller.require("reader")
+    if action and action not in ACTIONS:
+        raise bad_parameter(f"There is no action {quote(action)}. Use one of: {listing(ACTIONS)}.")
     sequence = col(AuditEntry.sequence)
     query = select(AuditEntry).order_by(sequence.desc())
     for name, wanted in (("record", record), ("actor", actor), ("action", action)):

@@ -99,6 +99,12 @@ def translated_errors() -> Iterator[None]:
         filelock.Timeout,
     ) as error:
         raise outage(getattr(error, "orig", None) or error) from error
+    except exc.DatabaseError as error:
+        if getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise ClusterbookError(
+                f"The database file is damaged ({error.orig}). Restore an export."
+            ) from error
+        raise
 
 
 def outage(cause: BaseException) -> Unavailable:

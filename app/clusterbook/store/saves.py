@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from clusterbook.definition.diff import diff, summarise
 from clusterbook.definition.draft import Draft, prepare
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import BaseRequired, NotFound, Stale
-from clusterbook.findings import bad_parameter, quote, refusal
+from clusterbook.findings import Report, bad_parameter, listing, quote, refusal
 from clusterbook.shapes import Change, Finding, Strategy, stamp
 from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
@@ -23,6 +24,7 @@ from clusterbook.store.tables import Content, Record, Version, now
 from clusterbook.wire.schema import Message
 from clusterbook.wire.topology import task_count
 
+_QUICK_SECONDS, _PATIENCE_SECONDS = 0.2, 20
 ANY = "*"
 # The stamps of the versions that a writer has seen, or ANY. None when it does not say.
 Bases = Collection[str] | None
@@ -141,7 +143,10 @@ def _add(
     needs_base: bool,
     dry_run: bool,
 ) -> Saved:
-    """Works the version out before taking the write lock, and again under it only if the record moved."""
+    """Works the version out before taking the write lock, which new launches wait for too.
+
+    If the record moves meanwhile, slow work is done again outside the lock, until that would starve it.
+    """
 
     def plan(session: Session) -> tuple[Saved, Content | None]:
         newest = _newest(session, key)
@@ -152,28 +157,43 @@ def _add(
         _check_base(key, newest.version if newest and exists else None, bases, needs_base)
         before = versions.values_of(newest.version, newest.message) if newest else {}
         changes = diff(before, versions.values_of(version, draft.message))
+        findings = draft.findings
+        if newest and newest.archived:
+            changes.insert(0, {"path": "state", "before": "archived", "after": "restored"})
+            findings = findings + _revived_labels(session, key)
+        elif not newest and not changes:  # A profile with every option at its default.
+            changes.append({"path": "state", "before": None, "after": "created"})
         version.number = newest.version.number + 1 if newest else 1
         version.summary = summarise(changes, most=5)
-        saved = Saved(version, draft.message, draft.body, draft.findings, changes, True, not exists)
+        saved = Saved(version, draft.message, draft.body, findings, changes, True, not exists)
         return saved, None if dry_run else _pack(saved)
 
-    with database.read() as session:
-        seen = _state(session, key)
-        saved, content = plan(session)
-    if content is None:
-        return saved
-    with database.write() as session:
-        if _state(session, key) != seen:
+    patient_until = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        started = time.monotonic()
+        with database.read() as session:
+            seen = _state(session, key)
             saved, content = plan(session)
-        if content is not None:
-            version = saved.version
-            version.created_at = now()
-            session.add_all([version, content])
-            session.merge(Record(kind=key.kind, name=key.name, newest=version.number, archived=False))
-            audit.append(
-                session, caller, action, key.kind, key.name, version.number, audit.version_detail(version)
-            )
-    return saved
+        if content is None:
+            return saved
+        is_quick = time.monotonic() - started < _QUICK_SECONDS
+        with database.write() as session:
+            if _state(session, key) != seen:
+                if not is_quick and time.monotonic() < patient_until:
+                    continue
+                saved, content = plan(session)
+            if content is not None:
+                _insert(session, caller, action, saved.version, content)
+        return saved
+
+
+def _insert(session: Session, caller: Caller, action: str, version: Version, content: Content) -> None:
+    version.created_at = now()
+    session.add_all([version, content])
+    session.merge(Record(kind=version.kind, name=version.name, newest=version.number, archived=False))
+    audit.append(
+        session, caller, action, version.kind, version.name, version.number, audit.version_detail(version)
+    )
 
 
 def _state(session: Session, key: Key) -> tuple[int, bool] | None:
@@ -186,6 +206,19 @@ def _newest(session: Session, key: Key) -> _Newest | None:
         version = versions.numbered(session, key, state[0])
         return _Newest(version, versions.message_of(session, version), state[1])
     return None
+
+
+def _revived_labels(session: Session, key: Key) -> list[Finding]:
+    """Whoever uses an archived name again may not know what its labels still name."""
+    report = Report()
+    if labels := versions.labels_of(session, key):
+        report.warning(
+            "labels_revived",
+            "",
+            f"This restores the archived {key}, whose labels still name old versions: {listing(labels)}. "
+            "Move or remove them.",
+        )
+    return report.findings
 
 
 def _substance(version: Version) -> tuple[str | None, ...]:

@@ -1,13 +1,13 @@
-"""Walks binary input before protobuf parses it, which would keep unknown fields and count nothing."""
+"""Walks binary input before protobuf parses it, which would lose values silently and count nothing."""
 
 from collections import Counter
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from clusterbook.findings import Report
 from clusterbook.wire.limits import MAX_DEPTH, check_task_count, check_value_count, too_deep
 from clusterbook.wire.schema import Field, is_repeated, map_value
-from clusterbook.wire.varint import FIXED32, FIXED64, LENGTH, VARINT, next_field
+from clusterbook.wire.varint import FIXED32, FIXED64, LENGTH, VARINT, decode, next_field
 
 _MOST_UNKNOWN = 1000
 
@@ -26,41 +26,65 @@ def _fields_by_tag(descriptor: Any) -> dict[int, Field]:
     return known
 
 
+class _Place(NamedTuple):
+    pointer: str
+    depth: int
+    in_map: bool  # Findings there point at the map, since an entry's key may not have been read yet.
+
+    def of(self, field: Field) -> str:
+        return self.pointer if self.in_map else f"{self.pointer}/{field.name}"
+
+
+_TOP = _Place("", 1, False)
+
+
 class Scan:
-    """Reports unknown fields, stops at a limit, and raises ValueError where the bytes make no sense."""
+    """Reports values that would be lost, stops at a limit, and raises ValueError on malformed bytes."""
 
     def __init__(self, data: bytes, report: Report) -> None:
         self._data, self._report = data, report
         self._values = self._unknown = 0
         self._members: Counter[str] = Counter()
 
-    def message(
-        self, descriptor: Any, start: int, end: int, pointer: str = "", depth: int = 1, in_map: bool = False
-    ) -> None:
-        if depth > MAX_DEPTH:
-            raise too_deep(pointer)
+    def message(self, descriptor: Any, start: int, end: int, place: _Place = _TOP, seen: Any = None) -> None:
+        """`seen` is what was read of this message before: a second piece of it is merged into the first."""
+        if place.depth > MAX_DEPTH:
+            raise too_deep(place.pointer)
         fields = _fields_by_tag(descriptor)
-        positions: dict[int, int] = {}
+        seen = {} if seen is None else seen
         if descriptor.name == "ClusterDef":
             self._members.clear()
         while start < end:
             tag, content, start = self._next_field(start, end)
             field = fields.get(tag)
             if field is None:
-                self._report_unknown(descriptor, tag >> 3, pointer)
+                self._report_unknown(descriptor, tag >> 3, place.pointer)
             elif field.message_type:
-                step = f"{pointer}/{field.name}"
-                if descriptor.name in ("ClusterDef", "JobDef"):
-                    self._members[field.name] += 1
-                    check_task_count(self._members[field.name])
-                if is_repeated(field) and not map_value(field):
-                    positions[tag] = positions.get(tag, -1) + 1
-                    step += f"/{positions[tag]}"
-                # Within a map, a finding points at the map: an entry's key may not have been read yet.
-                inner_in_map = in_map or bool(map_value(field))
-                self.message(
-                    field.message_type, content, start, pointer if in_map else step, depth + 1, inner_in_map
-                )
+                self._inner_message(field, content, start, place, seen)
+            elif not is_repeated(field):
+                self._single_value(field, self._data[content:start], place, seen)
+
+    def _inner_message(self, field: Field, start: int, end: int, place: _Place, seen: Any) -> None:
+        if field.containing_type.name in ("ClusterDef", "JobDef"):
+            self._members[field.name] += 1
+            check_task_count(self._members[field.name])
+        pointer, earlier, in_map = place.of(field), None, place.in_map or bool(map_value(field))
+        if not is_repeated(field):
+            earlier = seen.setdefault(field.number, {})
+        elif not in_map:
+            seen[field.number] = seen.get(field.number, -1) + 1
+            pointer += f"/{seen[field.number]}"
+        self.message(field.message_type, start, end, _Place(pointer, place.depth + 1, in_map), earlier)
+
+    def _single_value(self, field: Field, content: bytes, place: _Place, seen: Any) -> None:
+        if seen.setdefault(field.number, content) != content:
+            message = f"{field.name} is given twice, and one value would be lost. Send it once."
+            self._report.error("duplicate_field", place.of(field), message)
+        if len(content) > 4 and field.type == field.TYPE_INT32:
+            number = decode(content)[0]
+            if 2**32 <= number < 2**64 - 2**31:  # A negative number takes 32 or 64 bits.
+                message = f"{number} does not fit {field.name}, which has 32 bits. Use a smaller number."
+                self._report.error("out_of_range", place.of(field), message)
 
     def _next_field(self, start: int, end: int) -> tuple[int, int, int]:
         self._values += 1

@@ -48,7 +48,7 @@ def write(message: Message, form: OutputForm) -> bytes:
     if form in ("protobuf", "delimited"):
         return rewrite(name, canonical(message), form)
     if form == "json":
-        return json.dumps(to_json(message), indent=2).encode() + b"\n"
+        return json_syntax.dump(to_json(message))
     if form == "text":
         return text_format.MessageToString(message, as_utf8=False).encode()
     if form == "tf_config" and name == "ServerDef":

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from clusterbook.findings import Report, child, did_you_mean, listing, quote
+from clusterbook.findings import Report, child, listing, quote
 from clusterbook.wire.json_scalars import BadValue, read_key, read_value, wrong_type
 from clusterbook.wire.limits import check_task_count
 from clusterbook.wire.schema import Field, Message, is_repeated, map_value
@@ -51,10 +51,8 @@ def spellings(descriptor: Any) -> dict[str, Field]:
 
 
 def _report_unknown(report: Report, pointer: str, key: str, descriptor: Any) -> None:
-    hint = ""
-    if not report.is_full:
-        names = list(descriptor.fields_by_name)
-        hint = did_you_mean(key, names) or f" Its fields are {listing(names)}."
+    names = list(descriptor.fields_by_name)
+    hint = report.hint(key, names) or f" Its fields are {listing(names)}."
     report.error("unknown_field", child(pointer, key), f"{descriptor.name} has no field {quote(key)}.{hint}")
 
 

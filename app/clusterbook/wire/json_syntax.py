@@ -8,7 +8,7 @@ from typing import Any
 
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, child, quote, refusal
-from clusterbook.wire.limits import MAX_DEPTH, check_value_count, too_deep
+from clusterbook.wire.limits import MAX_BYTES, MAX_DEPTH, check_value_count, too_deep
 
 
 def decode_text(data: bytes) -> str:
@@ -64,6 +64,13 @@ def load(text: str, report: Report) -> Any:
     if isinstance(value, dict | list):
         _inspect(value, "", 1, report)
     return value
+
+
+def dump(value: object) -> bytes:
+    """Indented, unless that would make it too large to read back."""
+    compact = json.dumps(value, separators=(",", ":"))
+    indented = json.dumps(value, indent=2) if len(compact) < MAX_BYTES else compact
+    return (indented if len(indented) < MAX_BYTES else compact).encode() + b"\n"
 
 
 def _inspect(value: dict[str, Any] | list[Any], pointer: str, depth: int, report: Report) -> None:

@@ -35,6 +35,7 @@ def listed_twin(message: Message) -> Message:
     return _TWINS[message.DESCRIPTOR.full_name]()
 
 
+@cache
 def is_repeated(field: Field) -> bool:
     # protobuf 4 has only `label`, and protobuf 7 only `is_repeated`.
     return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == field.LABEL_REPEATED)

@@ -9,6 +9,7 @@ from clusterbook.findings import Report
 
 _RULES = (
     topology.job_names,
+    topology.job_name_lengths,
     topology.indices,
     topology.addresses,
     topology.duplicates,

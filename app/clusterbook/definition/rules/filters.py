@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.definition.rules.topology import JOB_NAME
-from clusterbook.findings import Report, did_you_mean, quote
+from clusterbook.findings import Report, quote
 from clusterbook.wire.schema import sorted_map
 
 # As DeviceNameUtils::ParseFullName reads a name: these parts in any order, any of them a star.
@@ -76,7 +76,7 @@ def filter_owners(cluster: Cluster, report: Report) -> None:
         pointer, name = f"/cluster_device_filters/jobs/{number}", quote(job.name)
         owner = cluster.by_name.get(job.name)
         if owner is None:
-            hint = "" if report.is_full else did_you_mean(job.name, cluster.by_name)
+            hint = report.hint(job.name, cluster.by_name)
             report.warning(
                 "filter_unused",
                 f"{pointer}/name",

@@ -4,7 +4,7 @@ import math
 import re
 
 from clusterbook.definition.rules.cluster import Cluster
-from clusterbook.findings import Report, child, did_you_mean, quote
+from clusterbook.findings import Report, child, quote
 from clusterbook.wire.schema import Message, is_repeated, map_value, sorted_map
 
 CONFIG = "/default_session_config"
@@ -60,7 +60,7 @@ def device_counts(cluster: Cluster, report: Report) -> None:
                 "no_cpu", pointer, f"A server cannot start with {count} CPU devices. Allow at least 1."
             )
         elif device not in _DEVICE_TYPES:
-            hint = "" if report.is_full else did_you_mean(device, _DEVICE_TYPES)
+            hint = report.hint(device, _DEVICE_TYPES)
             report.warning(
                 "device_type",
                 pointer,

@@ -1,7 +1,7 @@
 """Rules on the roles that tf.distribute's strategies allow."""
 
 from clusterbook.definition.rules.cluster import Cluster
-from clusterbook.findings import Report, did_you_mean, quote
+from clusterbook.findings import Report, quote
 from clusterbook.wire.template import index_ranges
 
 _ROLES = ("chief", "worker", "ps", "evaluator")
@@ -11,7 +11,7 @@ def allowed_roles(cluster: Cluster, report: Report) -> None:
     for job in cluster.jobs:
         if job.name not in _ROLES:
             hint = (
-                ' "master" is now called "chief".' if job.name == "master" else did_you_mean(job.name, _ROLES)
+                ' "master" is now called "chief".' if job.name == "master" else report.hint(job.name, _ROLES)
             )
             report.error(
                 "strategy_role",

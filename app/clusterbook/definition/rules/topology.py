@@ -9,6 +9,7 @@ from clusterbook.findings import Report, did_you_mean, listing, plural, quote
 from clusterbook.wire.template import index_ranges
 
 JOB_NAME = r"[A-Za-z][A-Za-z0-9_]*"
+_LONGEST_JOB_NAME = 512
 _EPHEMERAL_PORTS = range(32768, 61000)
 
 
@@ -27,6 +28,23 @@ def job_names(cluster: Cluster, report: Report) -> None:
                 f"{job.pointer}/name",
                 f"Two jobs are named {quote(job.name)}. Merge or rename them.",
             )
+
+
+def job_name_lengths(cluster: Cluster, report: Report) -> None:
+    """TensorFlow has no limit, but a diff or a board spells the name out for each of the job's tasks."""
+    server_def = cluster.server_def
+    for pointer, jobs in (
+        ("/cluster/job", server_def.cluster.job),
+        ("/cluster_device_filters/jobs", server_def.cluster_device_filters.jobs),
+    ):
+        for position, job in enumerate(jobs):
+            if len(job.name) > _LONGEST_JOB_NAME:
+                report.error(
+                    "job_name_long",
+                    f"{pointer}/{position}/name",
+                    f"The job name {quote(job.name)} is past the limit of {_LONGEST_JOB_NAME:,} characters. "
+                    "Shorten it.",
+                )
 
 
 def has_tasks(cluster: Cluster, report: Report) -> None:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from clusterbook.server.api.description import DELIVERY, problems
 from clusterbook.server.api.history import large_json
-from clusterbook.server.api.parameters import MAX_WAIT, NoParameters, Number, PageQuery, ReadQuery
+from clusterbook.server.api.parameters import NoParameters, Number, PageQuery, Position, ReadQuery
 from clusterbook.server.delivery import Wanted
 from clusterbook.server.state import Db, Deliveries, RecordKey, Who
 from clusterbook.shapes import Board, LaunchInfo, Page, TaskForm
@@ -24,7 +24,7 @@ class TaskQuery(ReadQuery):
 
     def wanted(self, key: Key, job: str | None, number: int) -> Wanted:
         task = Selector(job, number, self.replica, self.launcher_size())
-        return Wanted(key, self.ref, self.launch, min(self.wait, MAX_WAIT), task, self.form)
+        return Wanted(key, self.ref, self.launch, self.wait, task, self.form)
 
     def launcher_size(self) -> int | None:
         return None
@@ -47,7 +47,7 @@ class LaunchesQuery(PageQuery):
 async def get_task(
     key: RecordKey,
     job: str,
-    index: int,
+    index: Position,
     query: Annotated[TaskQuery, Query()],
     request: Request,
     delivery: Deliveries,
@@ -58,7 +58,11 @@ async def get_task(
 
 @router.get("/{name}/ranks/{rank}", responses=DELIVERY | problems(409))
 async def get_rank(
-    key: RecordKey, rank: int, query: Annotated[RankQuery, Query()], request: Request, delivery: Deliveries
+    key: RecordKey,
+    rank: Position,
+    query: Annotated[RankQuery, Query()],
+    request: Request,
+    delivery: Deliveries,
 ) -> Response:
     """The same for a scheduler's flat rank: chief, worker, ps, then the other jobs by name."""
     return await delivery.answer(query.wanted(key, None, rank), request.scope, request.receive)

@@ -1,9 +1,19 @@
 """Query parameters and small bodies. An unknown name is refused: `dryrun=true` must not save."""
 
+import re
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from clusterbook.findings import bad_parameter, did_you_mean, listing, quote
 from clusterbook.server.headers import PROTOBUF_TYPES
@@ -14,8 +24,17 @@ from clusterbook.store.paging import DEFAULT_LIMIT, MAX_LIMIT, Window
 
 MAX_WAIT = 600
 
+
+def _digits_only(given: Any) -> Any:
+    """Pydantic alone would read "1_0" as task 10."""
+    if isinstance(given, str) and not re.fullmatch("-?[0-9]+", given):
+        raise ValueError("write a whole number in plain digits")
+    return given
+
+
+Position = Annotated[int, BeforeValidator(_digits_only)]
 Ref = Annotated[str, Field(description="A version number, a label, or `latest`.")]
-Number = Annotated[int, Field(ge=0, le=LARGEST_NUMBER)]
+Number = Annotated[int, Field(ge=0, le=LARGEST_NUMBER), BeforeValidator(_digits_only)]
 Note = Annotated[str, Field(description=f"Why, for the history. At most {MAX_TEXT:,} characters.")]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -56,7 +75,7 @@ class ReadQuery(Parameters):
     launch: str | None = Field(
         None, description="For clusters: the id that one run's tasks share. It pins a version."
     )
-    wait: float = Field(
+    wait: Annotated[float, AfterValidator(partial(min, MAX_WAIT))] = Field(
         0,
         ge=0,
         allow_inf_nan=False,

@@ -10,7 +10,6 @@ from clusterbook.definition import importers
 from clusterbook.server import headers
 from clusterbook.server.api.description import FILE_BODY, RECORD_DELIVERY, problems
 from clusterbook.server.api.parameters import (
-    MAX_WAIT,
     InputQuery,
     NoParameters,
     Note,
@@ -68,7 +67,7 @@ async def get_record(
 ) -> Response:
     """A version with its definition, or with `as=` or `Accept: application/protobuf` the bare message."""
     form = query.form or ("protobuf" if _wants_bytes(request) else None)
-    wanted = Wanted(key, query.ref, query.launch, min(query.wait, MAX_WAIT), record_form=form)
+    wanted = Wanted(key, query.ref, query.launch, query.wait, record_form=form)
     return await delivery.answer(wanted, request.scope, request.receive)
 
 
