@@ -8,6 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
+import uvloop
+
 from benchmarks import inputs
 from benchmarks.processes import SERVER_CORE, on_core, peak_megabytes
 from tests.support.servers import ADMIN_TOKEN, CLUSTERBOOK, Server, eventually
@@ -15,27 +17,35 @@ from tests.support.servers import ADMIN_TOKEN, CLUSTERBOOK, Server, eventually
 WAITERS = 5000
 
 
+class _Waiter(asyncio.Protocol):
+    """Throws the body away, so that the time is the server's and not this client's."""
+
+    def __init__(self) -> None:
+        self.start, self.ended = b"", asyncio.get_running_loop().create_future()
+
+    def data_received(self, data: bytes) -> None:
+        self.start = self.start or data[:12]
+
+    def connection_lost(self, _: Exception | None) -> None:
+        self.ended.set_result(self.start)
+
+
 async def _wake_all(server: Server, encoding: str, port: int) -> float:
-    connections = []
+    endings = []
     for task in range(WAITERS):
         path = f"/clusters/waited/tasks/worker/{task}"
         etag = server.admin.get(path).headers["etag"]
-        reader, writer = await asyncio.open_connection("127.0.0.1", server.port, limit=2**20)
-        head = f"Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\n"
+        transport, waiter = await asyncio.get_running_loop().create_connection(
+            _Waiter, "127.0.0.1", server.port
+        )
+        head = f"Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nConnection: close\r\n"
         head += f"Accept-Encoding: {encoding}\r\nIf-None-Match: {etag}"
-        writer.write(f"GET /api/v1{path}?wait=300 HTTP/1.1\r\n{head}\r\nConnection: close\r\n\r\n".encode())
-        connections.append((reader, writer))
+        transport.write(f"GET /api/v1{path}?wait=300 HTTP/1.1\r\n{head}\r\n\r\n".encode())
+        endings.append(waiter.ended)
     eventually(lambda: f"clusterbook_waiters {WAITERS}.0" in server.admin.get(f"{server.url}/metrics").text)
-
-    async def receive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        assert await reader.readline() == b"HTTP/1.1 200 OK\r\n"
-        while await reader.read(2**20):
-            pass
-        writer.close()
-
     started = time.perf_counter()
     server.admin.put("/clusters/waited", json=inputs.cluster(WAITERS, port), headers={"If-Match": "*"})
-    await asyncio.gather(*(receive(*connection) for connection in connections))
+    assert set(await asyncio.gather(*endings)) == {b"HTTP/1.1 200"}
     return time.perf_counter() - started
 
 
@@ -60,7 +70,7 @@ def rows() -> list[list[str]]:
     ):
         server.admin.save("waited", inputs.cluster(WAITERS))
         for port, encoding in enumerate(("gzip", "identity"), start=1):
-            seconds = asyncio.run(_wake_all(server, encoding, port))
+            seconds = uvloop.run(_wake_all(server, encoding, port))
             table.append([f"one save reaches {WAITERS:,} waiting tasks, {encoding}", f"{seconds:.2f} s"])
         table.append(["the server's peak memory by then", f"{peak_megabytes(server.process.pid):.0f} MB"])
         times = _boots_beside_a_save(server)

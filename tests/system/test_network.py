@@ -5,7 +5,7 @@ import subprocess
 
 import httpx
 
-from tests.support.servers import Server, Terminal, require
+from tests.support.servers import ADMIN_TOKEN, Server, Terminal, eventually, require
 
 FORWARDED = {"X-Forwarded-For": "203.0.113.7", "X-Forwarded-Proto": "https"}
 
@@ -19,7 +19,8 @@ def test_tls(tmp_path):
         url = server.url.replace("http", "https")
         assert httpx.get(f"{url}/readyz", verify=ssl.create_default_context(cafile=cert)).is_success
         user = Terminal(tmp_path / "home", server, CLUSTERBOOK_URL=url)
-        assert user.json("list", SSL_CERT_FILE=cert) == []
+        user.run("push", "c", "-", stdin="only-host", SSL_CERT_FILE=cert)
+        assert "only-host" in user.run("fetch", "c", "--index", 0, "--as", "json", SSL_CERT_FILE=cert).stdout
         assert "CERTIFICATE_VERIFY_FAILED" in user.run("list", status=1).stderr
 
 
@@ -37,7 +38,9 @@ def test_behind_a_trusted_proxy_under_a_prefix(tmp_path):
         assert [item["address"] for item in server.admin.get("/audit?record=c").json()["items"]] == [
             "203.0.113.7"
         ] * 2
-        assert server.admin.get("/clusters/c/ranks/0").is_success
+        server.api(ADMIN_TOKEN).get("/clusters/c/ranks/0?launch=run", headers=FORWARDED)
+        [fetch] = eventually(lambda: server.admin.get("/clusters/c/launches/run").json()["fetches"])
+        assert fetch["address"] == "203.0.113.7"
         assert httpx.get(f"{server.url}/api/v1/clusters").status_code == 401
         assert httpx.get(f"{server.url}/openapi.json").json()["servers"] == [{"url": "/tools/book"}]
 

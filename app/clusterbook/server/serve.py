@@ -16,7 +16,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.server.protocol import BoundedProtocol
+from clusterbook.server.protocol import BootFirstProtocol
 from clusterbook.server.settings import Settings
 from clusterbook.store import sign_ins, tokens
 
@@ -85,7 +85,7 @@ def serve(listener: Listener) -> None:
             proxy_headers=bool(listener.trusted_proxies),
             forwarded_allow_ips=listener.trusted_proxies,
             backlog=8192,
-            http=BoundedProtocol,
+            http=BootFirstProtocol,
             ws="none",
             access_log=False,
             server_header=False,
