@@ -3,6 +3,7 @@
 Each helper takes the arguments of `clusterbook.fetch`. Call it before the first op.
 """
 
+import gc
 import os
 from collections import Counter
 from copy import deepcopy
@@ -109,6 +110,12 @@ def _apply(task: Task) -> Any:
                 f"This process has already started TensorFlow with other options, {lost}. "
                 "Start this task in a process of its own."
             )
+        rpc = config.rpc_options
+        if (rpc.compression_algorithm or rpc.num_channels_per_target > 1) and _has_opened_grpc():
+            raise Conflict(
+                f"This program has already opened a server or a remote session of its own, {lost}. "
+                "Call clusterbook.tensorflow first."
+            )
         if not _configure_eager_context(config):
             raise Conflict(
                 f"It is too late to configure TensorFlow: it has already run an op, {lost}. "
@@ -119,6 +126,15 @@ def _apply(task: Task) -> Any:
     variable = environment.GRPC_OPTIONS
     os.environ[variable] = environment.grpc_options(task, os.environ.get(variable, ""))
     return server_def
+
+
+def _has_opened_grpc() -> bool:
+    """TensorFlow does not say whether it has read its gRPC options, so this looks for what makes it."""
+    server, session = tf.distribute.Server, tf.compat.v1.Session
+    return any(
+        type(thing) is server or (type(thing) is session and "://" in str(thing.sess_str))
+        for thing in gc.get_objects()
+    )
 
 
 def _configure_eager_context(config: Any) -> bool:

@@ -120,3 +120,16 @@ def test_helpers_refuse_to_lose_options_after_an_op(sqlite_server, processes, na
     seen = processes.start(PROGRAMS / "too_late.py", name, f"{name}-plain").json()
     assert ["already run an op" in refusal for refusal in seen["refusals"]] == [True] * 3
     assert seen["target"].endswith(f":{port_of(address[0])}")
+
+
+def test_helpers_refuse_to_lose_options_after_a_server_of_the_programs_own(sqlite_server, processes, name):
+    sqlite_server.admin.save(name, server_def(TUNED, worker=loopback(1)))
+    program = f"""
+import tensorflow as tf, clusterbook, clusterbook.tensorflow as cbtf
+own = tf.distribute.Server.create_local_server()
+try:
+    cbtf.start_server("{name}")
+except clusterbook.Conflict as error:
+    print(error)
+"""
+    assert "already opened a server" in processes.start("-c", program).output()
