@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import typer
@@ -13,7 +14,7 @@ from clusterbook import cli
 from clusterbook.server.app import create_app
 from clusterbook.server.settings import Settings
 from tests.support.cases import ROOT
-from tests.support.servers import Server, Terminal
+from tests.support.servers import Server, Terminal, require
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 SOURCES = list((ROOT / "app").rglob("*.py"))
@@ -80,6 +81,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_commands_of_the_readme_and_the_python_example_run(tmp_path):
+    require(find_spec("tensorflow"), "TensorFlow")
     with Server(tmp_path / "server") as server:
         user = Terminal(tmp_path / "home", server)
         (user.home / "examples").symlink_to(ROOT / "examples")
