@@ -18,7 +18,8 @@ _LOOPBACK_NAMES = {
 
 _LABEL = r"[a-z0-9_][a-z0-9_-]{0,62}+"
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_NAME = rf"(?:{_LABEL}\.(?=[a-z0-9_]))*+(?![0-9]++\.?(?::|$)){_LABEL}"
+# The group is not possessive: before Python 3.11.5, one that fails midway leaves the position wrong.
+_NAME = rf"(?:{_LABEL}\.(?=[a-z0-9_])){{0,127}}(?![0-9]++\.?(?::|$)){_LABEL}"
 _PLAIN = re.compile(rf"({_NAME}|(?:{_OCTET}\.){{3}}{_OCTET}(?=:))\.?:0*([0-9]{{1,5}})")
 
 

@@ -111,9 +111,9 @@ def _single_precision(number: float) -> float:
 def _read_bytes(value: object) -> bytes:
     if not isinstance(value, str):
         raise wrong_type("base64 text", value)
-    digits = value.rstrip("=")
+    digits = value.rstrip("=").replace("-", "+").replace("_", "/")  # Either alphabet will do.
     try:
-        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
     except ValueError:
         raise BadValue("bad_base64", f"{quote(value)} is not base64. Encode the bytes as base64.") from None
 

@@ -1,7 +1,6 @@
 """Rules on the session config and on RPCOptions."""
 
 import math
-import re
 
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.findings import Report, child, quote
@@ -44,7 +43,7 @@ def thread_pools(cluster: Cluster, report: Report) -> None:
 
 def visible_devices(cluster: Cluster, report: Report) -> None:
     listed = cluster.server_def.default_session_config.gpu_options.visible_device_list
-    if listed and not re.fullmatch(r" *+[0-9]++ *+(?:, *+[0-9]++ *+)*+", listed):
+    if listed and not all(number.strip().isdecimal() for number in listed.split(",", 1000)):
         report.warning(
             "visible_devices",
             f"{CONFIG}/gpu_options/visible_device_list",
