@@ -151,10 +151,7 @@ class Boot:
             )
         if not self.whole_cluster:
             job, index = self._only_task(body) if who.index is None else (who.job, who.index)
-            template = Template(body)
-            body = template.cluster + template.tail(
-                template.slot(Selector(job, index, who.replica, who.size))
-            )
+            body = Template(body).server_def(Selector(job, index, who.replica, who.size))
         notice(f"{outage} Using the local copy of {quote(self.name)}, version {copy.version}.")
         return None, copy._replace(body=body)
 

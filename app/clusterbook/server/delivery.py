@@ -14,7 +14,7 @@ from clusterbook.server.live import Live, View
 from clusterbook.server.payloads import BootPayload, Payload, record_payload
 from clusterbook.server.recorder import Recorder
 from clusterbook.server.waiters import Waiters
-from clusterbook.shapes import RecordForm, TaskForm, stamp
+from clusterbook.shapes import RecordForm, TaskForm
 from clusterbook.store import launches, records
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
@@ -63,7 +63,7 @@ class _Resolved:
     def __init__(self, target: Target) -> None:
         self.version, self.pin = target.version, target.pin
         self.sha256 = target.version.sha256
-        self.stamp = stamp(target.version.number, self.sha256)
+        self.stamp = target.version.stamp
         self.headers = [
             (b"cache-control", b"no-cache"),
             (b"vary", b"Accept, Accept-Encoding"),

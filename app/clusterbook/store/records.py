@@ -22,6 +22,7 @@ class Opened:
     """A version with its content, and the state of its record."""
 
     version: Version
+    body: bytes
     message: Message
     newest: int
     archived: bool
@@ -34,8 +35,11 @@ def open_version(database: Database, caller: Caller, key: Key, ref: str = LATEST
     with database.read() as session:
         record = versions.find_record(session, key, archived_too=True)
         version = versions.find(session, key, ref, archived_too=True)
-        message = versions.message_of(session, version)
-        return Opened(version, message, record.newest, record.archived, versions.labels_of(session, key))
+        stored = versions.body_of(session, version)
+        message = versions.decode(version, stored)
+        return Opened(
+            version, stored, message, record.newest, record.archived, versions.labels_of(session, key)
+        )
 
 
 def body(database: Database, caller: Caller, key: Key, version: Version) -> bytes:

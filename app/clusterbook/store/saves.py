@@ -15,7 +15,7 @@ from clusterbook.definition.draft import Draft, prepare
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import BaseRequired, NotFound, Stale
 from clusterbook.findings import Report, bad_parameter, listing, quote, refusal
-from clusterbook.shapes import Change, Finding, Strategy, stamp
+from clusterbook.shapes import Change, Finding, Strategy
 from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
@@ -235,7 +235,7 @@ def _check_base(key: Key, newest: Version | None, bases: Bases, needs_base: bool
                 f"The {key} exists, at version {newest.number}. "
                 "Send If-Match with the ETag of the version that you edited, or * to overwrite it."
             )
-    elif ANY not in bases and stamp(newest.number, newest.sha256) not in bases:
+    elif ANY not in bases and newest.stamp not in bases:
         note = f" ({quote(newest.message)})" if newest.message else ""
         raise Stale(
             f"The {key} is at version {newest.number}, saved by {newest.author}{note}, "

@@ -6,6 +6,8 @@ from typing import Any
 from sqlalchemy import JSON, BigInteger, Index, String
 from sqlmodel import Field, SQLModel
 
+from clusterbook import shapes
+
 # PostgreSQL would otherwise sort by its locale, and SQLite by bytes.
 Sorted: Any = String().with_variant(String(collation="C"), "postgresql")
 
@@ -44,6 +46,10 @@ class Version(SQLModel, table=True):
     task_count: int
     summary: list[str] = Field(sa_type=JSON)
     findings: list[Any] = Field(sa_type=JSON)
+
+    @property
+    def stamp(self) -> str:
+        return shapes.stamp(self.number, self.sha256)
 
     @property
     def profile(self) -> str | None:

@@ -88,6 +88,9 @@ class Template:
         identity = encoded_name + _number_field(TASK_INDEX, index)
         return Slot(first_rank + position, identity, port, _number_field(REPLICA, replica))
 
+    def server_def(self, selector: Selector) -> bytes:
+        return self.cluster + self.tail(self.slot(selector))
+
     def tail(self, slot: Slot) -> bytes:
         """All that follows `cluster` in the task's ServerDef."""
         return b"".join((slot.identity, self.options, slot.port, self.filters, slot.replica))

@@ -20,7 +20,7 @@ from clusterbook.server.api.parameters import (
 from clusterbook.server.delivery import Wanted
 from clusterbook.server.payloads import version_detail
 from clusterbook.server.state import Db, Deliveries, RecordKey, RecordKind, Who, heavy
-from clusterbook.shapes import Page, ProfileUser, RecordForm, RecordItem, Strategy, VersionDetail, stamp
+from clusterbook.shapes import Page, ProfileUser, RecordForm, RecordItem, Strategy, VersionDetail
 from clusterbook.store import records, saves
 from clusterbook.wire.formats import MEDIA_TYPES
 
@@ -136,7 +136,7 @@ def saved_response(request: Request, saved: saves.Saved, dry_run: bool = False) 
     response = Response(content, 201 if saved.created and not dry_run else 200, media_type=MEDIA_TYPES[form])
     response.headers["Clusterbook-Version"] = str(version.number)
     if not dry_run:
-        tag = headers.etag(stamp(version.number, version.sha256), "" if form == "json" else form)
+        tag = headers.etag(version.stamp, "" if form == "json" else form)
         response.headers["ETag"] = tag.decode()
     return response
 

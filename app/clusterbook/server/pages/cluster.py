@@ -89,10 +89,9 @@ def download_task(
     form: TaskForm = "json",
     ref: str = LATEST,
 ) -> Response:
-    version = records.open_version(database, caller, key, ref).version
-    template = Template(records.body(database, caller, key, version))
-    served = template.cluster + template.tail(template.slot(Selector(job, index)))
-    stem = f"{key.name}-v{version.number}-{job}-{index}"
+    opened = records.open_version(database, caller, key, ref)
+    served = Template(opened.body).server_def(Selector(job, index))
+    stem = f"{key.name}-v{opened.version.number}-{job}-{index}"
     return download(formats.rewrite("ServerDef", served, form), stem, form)
 
 

@@ -10,7 +10,7 @@ from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import download, in_turn, path_of, redirect, render
 from clusterbook.server.pages.rows import matches, page_of
 from clusterbook.server.state import Db, RecordKey, Who
-from clusterbook.shapes import RecordForm, stamp
+from clusterbook.shapes import RecordForm
 from clusterbook.store import history, records, saves
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
@@ -136,7 +136,7 @@ def _confirmation(
         error.status if error else 200,
         key=key,
         opened=opened,
-        base=stamp(opened.newest, opened.version.sha256),
+        base=opened.version.stamp,
         compared=compared,
         rows=page_of(compared["changes"], page),
         moved=renumbered(compared["changes"]),
@@ -150,9 +150,9 @@ def _confirmation(
 def download_version(
     request: Request, key: RecordKey, database: Db, caller: Who, form: RecordForm = "json", ref: str = LATEST
 ) -> Response:
-    version = records.open_version(database, caller, key, ref).version
-    content = formats.rewrite(MESSAGE_OF[key.kind], records.body(database, caller, key, version), form)
-    return download(content, f"{key.name}-v{version.number}", form)
+    opened = records.open_version(database, caller, key, ref)
+    content = formats.rewrite(MESSAGE_OF[key.kind], opened.body, form)
+    return download(content, f"{key.name}-v{opened.version.number}", form)
 
 
 @router.post("/archive")

@@ -11,7 +11,6 @@ from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.posts import Posted
 from clusterbook.server.pages.rendering import in_turn, path_of, redirect, render
 from clusterbook.server.state import Db, RecordKey, Who
-from clusterbook.shapes import stamp
 from clusterbook.store import records, saves
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
@@ -58,7 +57,7 @@ def update_clusters(request: Request, key: RecordKey, fields: Posted, database: 
                 caller,
                 cluster,
                 Imported(opened.message),
-                bases={stamp(opened.version.number, opened.version.sha256)},
+                bases={opened.version.stamp},
                 message=f"Update to profile {key.name}@{number}",
                 profile=f"{key.name}@{number}",
             )

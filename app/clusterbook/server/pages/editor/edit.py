@@ -12,7 +12,7 @@ from clusterbook.definition.merge import merge, merge_values
 from clusterbook.errors import BaseRequired, Forbidden, Invalid, NotFound, Stale
 from clusterbook.server.pages.editor import form, jobs
 from clusterbook.server.pages.posts import Fields, choice, given_file
-from clusterbook.shapes import Change, Finding, InputForm, Kind, Strategy, stamp
+from clusterbook.shapes import Change, Finding, InputForm, Kind, Strategy
 from clusterbook.store import records, saves, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
@@ -39,7 +39,7 @@ def fingerprint(version: Version) -> str:
 
 def opening_fields(key: Key, opened: records.Opened) -> Fields:
     version = opened.version
-    fields = {"base": stamp(version.number, version.sha256), "strategy": version.strategy or ""}
+    fields = {"base": version.stamp, "strategy": version.strategy or ""}
     return form.with_message(fields, key.kind, opened.message)
 
 
@@ -134,7 +134,7 @@ class Edit:
     def _catch_up(self, key: Key, imported: importers.Imported) -> bool:
         """If the record has moved, rewrites the form as this edit on top of the newest version."""
         theirs, edited = self.newest, self.fields.get("base", "")
-        if theirs is None or edited == stamp(theirs.newest, theirs.version.sha256):
+        if theirs is None or edited == theirs.version.stamp:
             return False
         mine = prepare(imported, self.strategy).message
         base = self._base(key, edited)
@@ -147,14 +147,14 @@ class Edit:
         clashes = [change for change in diff(their_values, kept) if change["path"] in their_paths]
         self.race = Race(base.version.number if base else 0, theirs.version, changes, clashes)
         self.fields = form.with_message(self.fields, self.kind, merged)
-        self.fields |= {"base": stamp(theirs.newest, theirs.version.sha256), "strategy": strategy or ""}
+        self.fields |= {"base": theirs.version.stamp, "strategy": strategy or ""}
         return True
 
     def _base(self, key: Key, edited: str) -> records.Opened | None:
         """None if the version that was edited is gone, as after restoring an older backup."""
         with suppress(NotFound, Invalid):
             base = records.open_version(self.database, self.caller, key, edited.partition("-")[0])
-            if stamp(base.version.number, base.version.sha256) == edited:
+            if base.version.stamp == edited:
                 return base
         return None
 

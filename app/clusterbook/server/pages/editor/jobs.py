@@ -10,7 +10,7 @@ from clusterbook.server.pages.posts import Fields
 from clusterbook.wire import json_reader, json_syntax
 from clusterbook.wire.json_writer import to_json
 from clusterbook.wire.schema import Message
-from clusterbook.wire.topology import add_job, task_count, topology
+from clusterbook.wire.topology import add_job, topology
 
 _MOST_ROWS = 200
 Row = tuple[str, str]
@@ -43,10 +43,12 @@ def read_jobs(fields: Fields, server_def: Message, report: Report) -> None:
         except Invalid as error:
             report.error("syntax", "/cluster/job", str(error))
         return
+    total = 0
     for number, (name, lines) in enumerate(rows_of(fields)):
         try:
-            tasks = read_addresses(lines, task_count(server_def))
+            tasks = read_addresses(lines, total)
         except Invalid as error:
             tasks = {}
             report.error("syntax", f"/cluster/job/{number}/tasks", str(error))
         add_job(server_def, name.strip(), tasks)
+        total += len(tasks)
