@@ -1,13 +1,12 @@
-"""Collects findings, and words the parts that their messages share."""
+"""Collects the findings about an input."""
 
-import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Iterable
 
 from clusterbook.errors import Invalid
 from clusterbook.shapes import Finding, Severity
+from clusterbook.text import did_you_mean, plural
 
 LISTED_ALIKE = 10
 LISTED_IN_ALL = 100
@@ -80,37 +79,3 @@ def child(pointer: str, key: object) -> str:
     """Extends a JSON Pointer (RFC 6901)."""
     step = str(key)[:300].replace("~", "~0").replace("/", "~1")
     return f"{pointer}/{step.encode(errors='replace').decode()}"
-
-
-def printable(text: str) -> str:
-    """Spells out control and invisible characters, which hide typos and can drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def quote(value: object) -> str:
-    """A value from the input, short and safe to show."""
-    if isinstance(value, dict | list):
-        return "an object" if isinstance(value, dict) else "a list"
-    if value is None or isinstance(value, bool):
-        return "null" if value is None else str(value).lower()
-    text = str(value)
-    text = printable(text if len(text) <= 120 else text[:117] + "...")
-    return f'"{text}"' if isinstance(value, str) else text
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listing(names: Collection[str], most: int = 12) -> str:
-    shown = ", ".join(printable(name[:64]) for name in islice(names, most))
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown or "none"
-
-
-def did_you_mean(typed: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or nothing when none is near."""
-    by_folded = {choice.lower(): choice for choice in islice(choices, 200) if len(choice) < 100}
-    nearest = difflib.get_close_matches(typed[:100].lower(), by_folded, n=1)
-    return f" Did you mean {quote(by_folded[nearest[0]])}?" if nearest else ""

@@ -17,7 +17,7 @@ from clusterbook.client.boot import Boot, FetchArguments
 from clusterbook.client.notices import notice
 from clusterbook.client.task import Task
 from clusterbook.errors import Conflict
-from clusterbook.findings import quote
+from clusterbook.text import quote
 
 __all__ = ["ClusterResolver", "connect", "session_config", "start_server"]
 

@@ -9,8 +9,8 @@ import typer
 from clusterbook.cli import output
 from clusterbook.cli.options import Name, Output
 from clusterbook.errors import ClusterbookError
-from clusterbook.findings import quote
 from clusterbook.shapes import TaskForm
+from clusterbook.text import quote
 
 app = typer.Typer()
 

@@ -12,7 +12,7 @@ import typer
 
 from clusterbook.cli import output
 from clusterbook.cli.options import File, opened
-from clusterbook.findings import plural
+from clusterbook.text import plural
 
 if TYPE_CHECKING:
     from clusterbook.store.database import Database

@@ -7,8 +7,8 @@ import typer
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, File, From, Output, StrategyOption
 from clusterbook.errors import Invalid
-from clusterbook.findings import plural
 from clusterbook.shapes import MessageName, OutputForm
+from clusterbook.text import plural
 
 app = typer.Typer()
 

@@ -7,8 +7,8 @@ import typer
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, Limit, Name
 from clusterbook.errors import ClusterbookError
-from clusterbook.findings import listing
 from clusterbook.shapes import Board, LaunchInfo
+from clusterbook.text import listing
 
 app = typer.Typer()
 

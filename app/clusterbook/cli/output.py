@@ -11,8 +11,8 @@ from typing import TypeVar
 import typer
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.findings import printable
 from clusterbook.shapes import FORM_OF_SUFFIX, Change, Finding, OutputForm, RecordForm
+from clusterbook.text import printable
 
 Item = TypeVar("Item")
 _WIDEST_COLUMN = 60

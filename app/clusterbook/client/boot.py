@@ -16,7 +16,7 @@ from clusterbook.client.notices import notice
 from clusterbook.client.settings import connection
 from clusterbook.client.task import Task
 from clusterbook.errors import Conflict, Invalid, NotFound, Unavailable
-from clusterbook.findings import did_you_mean, listing, plural, quote
+from clusterbook.text import did_you_mean, listing, plural, quote
 
 DEFAULT_TIMEOUT = 60.0
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from clusterbook.client.task import Task
 from clusterbook.errors import Invalid, TooLarge
-from clusterbook.findings import quote
+from clusterbook.text import quote
 from clusterbook.wire.topology import host_and_port
 
 GRPC_OPTIONS = "TF_GRPC_DEFAULT_OPTIONS"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clusterbook.errors import Invalid
-from clusterbook.findings import quote
+from clusterbook.text import quote
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import logging
 
-from clusterbook.findings import printable
+from clusterbook.text import printable
 
 
 def notice(text: str) -> None:

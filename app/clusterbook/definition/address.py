@@ -3,7 +3,7 @@
 import re
 from ipaddress import IPv6Address
 
-from clusterbook.findings import quote
+from clusterbook.text import quote
 
 # A server listens on every interface, so all the names of a machine's own loopback are one host.
 LOOPBACK = "localhost"

@@ -11,8 +11,8 @@ from itertools import takewhile
 
 from clusterbook.definition.hostlist import content_lines, expand_line
 from clusterbook.errors import Invalid
+from clusterbook.text import runs
 from clusterbook.wire.json_syntax import syntax_error
-from clusterbook.wire.template import runs
 from clusterbook.wire.topology import Tasks
 
 _INDEX = re.compile(r"\s*+(-?[0-9]{1,18})\s*+=")

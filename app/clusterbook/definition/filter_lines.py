@@ -9,12 +9,12 @@ from itertools import groupby
 
 from clusterbook.definition.hostlist import content_lines
 from clusterbook.errors import Invalid
-from clusterbook.findings import Report, quote
+from clusterbook.findings import Report
+from clusterbook.text import quote, runs
 from clusterbook.wire import formats
 from clusterbook.wire.json_syntax import syntax_error
 from clusterbook.wire.limits import check_task_count, check_value_count
 from clusterbook.wire.schema import Message, new, sorted_map
-from clusterbook.wire.template import runs
 
 _LINE = re.compile(r"\s*+(\w++)/([0-9]{1,9})(?:-([0-9]{1,9}))?\s*+:(.*)", re.ASCII)
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from clusterbook.findings import Report, quote
+from clusterbook.findings import Report
+from clusterbook.text import quote
 from clusterbook.wire.json_syntax import syntax_error
 from clusterbook.wire.limits import check_task_count, check_value_count
 

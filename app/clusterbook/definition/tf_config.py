@@ -3,7 +3,8 @@
 import re
 from typing import Any, Literal
 
-from clusterbook.findings import Report, child, did_you_mean, quote, refusal
+from clusterbook.findings import Report, child, refusal
+from clusterbook.text import did_you_mean, quote
 from clusterbook.wire.json_reader import spellings
 from clusterbook.wire.json_scalars import BadValue, read_text, read_value, wrong_type
 from clusterbook.wire.json_syntax import repeated_key

@@ -6,7 +6,8 @@ from typing import Any
 from clusterbook.definition.hostlist import DEFAULT_PORT
 from clusterbook.definition.yaml_syntax import load_documents
 from clusterbook.errors import Invalid
-from clusterbook.findings import Report, did_you_mean, listing, quote, refusal
+from clusterbook.findings import Report, refusal
+from clusterbook.text import did_you_mean, listing, quote
 from clusterbook.wire.limits import check_task_count
 from clusterbook.wire.schema import Message, new
 from clusterbook.wire.topology import add_job

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import yaml
 
-from clusterbook.findings import printable, quote, refusal
+from clusterbook.findings import refusal
+from clusterbook.text import printable, quote
 from clusterbook.wire.json_syntax import syntax_error
 from clusterbook.wire.limits import MAX_DEPTH, check_value_count, too_deep
 

@@ -10,13 +10,13 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from clusterbook.errors import ClusterbookError, Unauthorized
-from clusterbook.findings import printable
 from clusterbook.server import headers, metrics, pages
 from clusterbook.server.problems import problem
 from clusterbook.server.state import route_path
 from clusterbook.shapes import Role
 from clusterbook.store import sign_ins
 from clusterbook.store.access import Caller
+from clusterbook.text import printable
 from clusterbook.wire.limits import check_size
 
 log = logging.getLogger("clusterbook.requests")

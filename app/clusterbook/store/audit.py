@@ -8,13 +8,14 @@ from typing import Any, cast
 
 from sqlmodel import Session, col, or_, select
 
-from clusterbook.findings import bad_parameter, listing, quote
+from clusterbook.findings import bad_parameter
 from clusterbook.shapes import AuditItem, Page
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import check_text
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables import AuditEntry, Head, Record, Version, now, timestamp
+from clusterbook.text import listing, quote
 
 GENESIS = "0" * 64
 _FEW_RECORDS = 500

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from clusterbook.findings import bad_parameter, quote
+from clusterbook.findings import bad_parameter
 from clusterbook.shapes import Kind
+from clusterbook.text import quote
 
 NAME = "[a-z0-9][a-z0-9._-]{0,62}"
 LAUNCH_ID = "[A-Za-z0-9_][A-Za-z0-9._:@+=,~-]{0,199}"

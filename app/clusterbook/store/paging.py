@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from sqlmodel import Session
 
-from clusterbook.findings import bad_parameter, quote
+from clusterbook.findings import bad_parameter
+from clusterbook.text import quote
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 1000

@@ -14,13 +14,14 @@ from clusterbook.definition.diff import diff, summarise
 from clusterbook.definition.draft import Draft, prepare
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import BaseRequired, NotFound, Stale
-from clusterbook.findings import Report, bad_parameter, listing, quote, refusal
+from clusterbook.findings import Report, bad_parameter, refusal
 from clusterbook.shapes import Change, Finding, Strategy
 from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import LATEST, Key, check_text
 from clusterbook.store.tables import Content, Record, Version, now
+from clusterbook.text import listing, quote
 from clusterbook.wire.schema import Message
 from clusterbook.wire.topology import task_count
 

@@ -8,7 +8,7 @@ from typing import cast
 from sqlmodel import Session, col, select
 
 from clusterbook.errors import Conflict, NotFound, Unauthorized
-from clusterbook.findings import bad_parameter, quote
+from clusterbook.findings import bad_parameter
 from clusterbook.shapes import NewToken, Page, Role, TokenInfo
 from clusterbook.store import audit
 from clusterbook.store.access import OPERATOR, Caller
@@ -16,6 +16,7 @@ from clusterbook.store.database import Database
 from clusterbook.store.names import NAME, check_name
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables import Token, now
+from clusterbook.text import quote
 
 SCOPE = r"[a-z0-9._*?-]{1,63}"
 LONGEST_LIFE = 100 * 365 * 86400

@@ -10,10 +10,10 @@ from sqlmodel import Session, select
 from clusterbook.definition.diff import Values, flatten
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, NotFound
-from clusterbook.findings import listing
 from clusterbook.shapes import Kind, Strategy, VersionInfo
 from clusterbook.store.names import LATEST, Key, ref_number
 from clusterbook.store.tables import Content, Label, Record, Version
+from clusterbook.text import listing
 from clusterbook.wire.schema import Message, parse
 
 

@@ -4,7 +4,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from clusterbook.findings import Report, child, listing, quote
+from clusterbook.findings import Report, child
+from clusterbook.text import listing, quote
 from clusterbook.wire.json_scalars import BadValue, read_key, read_value, wrong_type
 from clusterbook.wire.limits import check_task_count
 from clusterbook.wire.schema import Field, Message, is_repeated, map_value

@@ -9,7 +9,8 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor as Type
 
-from clusterbook.findings import Report, did_you_mean, listing, quote
+from clusterbook.findings import Report
+from clusterbook.text import did_you_mean, listing, quote
 from clusterbook.wire.schema import Field
 
 _INTEGER_RANGES = {

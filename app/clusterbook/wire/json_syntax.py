@@ -7,7 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from clusterbook.errors import Invalid
-from clusterbook.findings import Report, child, quote, refusal
+from clusterbook.findings import Report, child, refusal
+from clusterbook.text import quote
 from clusterbook.wire.limits import MAX_BYTES, MAX_DEPTH, check_value_count, too_deep
 
 

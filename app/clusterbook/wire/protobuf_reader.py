@@ -11,7 +11,8 @@ from typing import Any
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-from clusterbook.findings import Report, child, did_you_mean, printable, refusal
+from clusterbook.findings import Report, child, refusal
+from clusterbook.text import did_you_mean, printable
 from clusterbook.wire import varint
 from clusterbook.wire.binary_scan import Scan
 from clusterbook.wire.json_scalars import BadValue, read_value

@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from clusterbook.errors import Conflict, NotFound
-from clusterbook.findings import did_you_mean, listing, plural, quote
+from clusterbook.text import did_you_mean, index_ranges, listing, plural, quote
 from clusterbook.wire import varint
 from clusterbook.wire.schema import parse
 from clusterbook.wire.topology import host_and_port, topology
@@ -133,21 +133,6 @@ def split_fields(server_def: bytes) -> dict[int, bytes]:
         fields[tag >> 3] = server_def[start:end]
         start = end
     return fields
-
-
-def runs(indices: list[int]) -> list[tuple[int, int]]:
-    """The first and last of each run of consecutive numbers."""
-    found: list[tuple[int, int]] = []
-    for index in indices:
-        if found and found[-1][1] == index - 1:
-            found[-1] = (found[-1][0], index)
-        else:
-            found.append((index, index))
-    return found
-
-
-def index_ranges(indices: list[int]) -> str:
-    return listing([str(low) if low == high else f"{low} to {high}" for low, high in runs(indices)])
 
 
 def _number_field(number: int, value: int) -> bytes:

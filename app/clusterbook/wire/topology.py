@@ -2,7 +2,8 @@
 
 from typing import Any, TypeAlias
 
-from clusterbook.findings import quote, refusal
+from clusterbook.findings import refusal
+from clusterbook.text import quote
 from clusterbook.wire.schema import Message, sorted_map
 
 Tasks: TypeAlias = dict[int, str]

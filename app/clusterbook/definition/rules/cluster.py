@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from clusterbook.definition.address import BadAddress, locate
-from clusterbook.findings import printable
 from clusterbook.shapes import Strategy
+from clusterbook.text import printable
 from clusterbook.wire.schema import Message, sorted_map
 from clusterbook.wire.topology import Tasks
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.definition.rules.topology import JOB_NAME
-from clusterbook.findings import Report, quote
+from clusterbook.findings import Report
+from clusterbook.text import quote
 from clusterbook.wire.schema import sorted_map
 
 # As DeviceNameUtils::ParseFullName reads a name: these parts in any order, any of them a star.

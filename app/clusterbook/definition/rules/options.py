@@ -3,7 +3,8 @@
 import math
 
 from clusterbook.definition.rules.cluster import Cluster
-from clusterbook.findings import Report, child, quote
+from clusterbook.findings import Report, child
+from clusterbook.text import quote
 from clusterbook.wire.schema import Message, is_repeated, map_value, sorted_map
 
 CONFIG = "/default_session_config"

@@ -1,8 +1,8 @@
 """Rules on the roles that tf.distribute's strategies allow."""
 
 from clusterbook.definition.rules.cluster import Cluster
-from clusterbook.findings import Report, quote
-from clusterbook.wire.template import index_ranges
+from clusterbook.findings import Report
+from clusterbook.text import index_ranges, quote
 
 _ROLES = ("chief", "worker", "ps", "evaluator")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from clusterbook.definition.address import LOOPBACK
 from clusterbook.definition.rules.cluster import Cluster, Endpoint, Job
-from clusterbook.findings import Report, did_you_mean, listing, plural, quote
-from clusterbook.wire.template import index_ranges
+from clusterbook.findings import Report
+from clusterbook.text import did_you_mean, index_ranges, listing, plural, quote
 
 JOB_NAME = r"[A-Za-z][A-Za-z0-9_]*"
 _LONGEST_JOB_NAME = 512

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from clusterbook.definition import rules
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.errors import Invalid, NotFound
-from clusterbook.findings import Report, quote
+from clusterbook.findings import Report
 from clusterbook.server.pages import picture
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.origin import public_origin
@@ -22,6 +22,7 @@ from clusterbook.store import boards, records
 from clusterbook.store.names import LATEST, check_launch_id
 from clusterbook.store.paging import Window
 from clusterbook.store.tables import Version
+from clusterbook.text import quote
 from clusterbook.wire import formats
 from clusterbook.wire.template import Selector, Template
 from clusterbook.wire.topology import Topology, topology

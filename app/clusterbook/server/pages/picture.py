@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
-from clusterbook.findings import plural
+from clusterbook.text import plural
 from clusterbook.wire.topology import Tasks, Topology, host_and_port
 
 # These bound the size of the page, whatever the size of the cluster.

@@ -6,7 +6,8 @@ from typing import Annotated, Any, TypeAlias, get_args
 from fastapi import Depends, Request
 from starlette.exceptions import HTTPException
 
-from clusterbook.findings import bad_parameter, listing, quote
+from clusterbook.findings import bad_parameter
+from clusterbook.text import listing, quote
 from clusterbook.wire.limits import MAX_BYTES
 
 Fields: TypeAlias = dict[str, str]
