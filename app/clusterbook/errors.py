@@ -15,7 +15,7 @@ ClusterbookError
 
 from collections.abc import Sequence
 
-from clusterbook.shapes import Finding
+from clusterbook.api_types.common import Finding
 
 
 class ClusterbookError(Exception):

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from clusterbook.api_types.common import Finding, Severity
 from clusterbook.errors import Invalid
-from clusterbook.shapes import Finding, Severity
 from clusterbook.text import did_you_mean, plural
 
 LISTED_ALIKE = 10

@@ -7,10 +7,11 @@ from typing import Annotated
 
 import typer
 
+from clusterbook.api_types.audit import AuditItem
+from clusterbook.api_types.common import Role
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, Limit, Name
 from clusterbook.errors import ClusterbookError
-from clusterbook.shapes import AuditItem, Role
 
 app = typer.Typer()
 tokens = typer.Typer()

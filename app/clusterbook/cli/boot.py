@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from clusterbook.api_types.forms import TaskForm
 from clusterbook.cli import output
 from clusterbook.cli.options import Name, Output
 from clusterbook.errors import ClusterbookError
-from clusterbook.shapes import TaskForm
 from clusterbook.text import quote
 
 app = typer.Typer()

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from clusterbook.api_types.forms import MessageName, OutputForm
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, File, From, Output, StrategyOption
 from clusterbook.errors import Invalid
-from clusterbook.shapes import MessageName, OutputForm
 from clusterbook.text import plural
 
 app = typer.Typer()

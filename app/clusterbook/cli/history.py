@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from clusterbook.api_types.records import VersionInfo
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, Limit, Message, Name, Ref
 from clusterbook.errors import ClusterbookError
-from clusterbook.shapes import VersionInfo
 
 app = typer.Typer()
 

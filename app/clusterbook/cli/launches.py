@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from clusterbook.api_types.launches import Board, LaunchInfo
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, Limit, Name
 from clusterbook.errors import ClusterbookError
-from clusterbook.shapes import Board, LaunchInfo
 from clusterbook.text import listing
 
 app = typer.Typer()

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
-from clusterbook.shapes import InputForm, Strategy
+from clusterbook.api_types.common import Strategy
+from clusterbook.api_types.forms import InputForm
 
 if TYPE_CHECKING:
     from clusterbook.client.api import Client, Records

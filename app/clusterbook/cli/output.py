@@ -10,8 +10,10 @@ from typing import TypeVar
 
 import typer
 
+from clusterbook.api_types.common import Finding
+from clusterbook.api_types.forms import FORM_OF_SUFFIX, OutputForm, RecordForm
+from clusterbook.api_types.records import Change
 from clusterbook.errors import ClusterbookError
-from clusterbook.shapes import FORM_OF_SUFFIX, Change, Finding, OutputForm, RecordForm
 from clusterbook.text import printable
 
 Item = TypeVar("Item")

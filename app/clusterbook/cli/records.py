@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from clusterbook.api_types.forms import RecordForm
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, File, From, Message, Name, Output, Ref, StrategyOption
 from clusterbook.errors import ClusterbookError
-from clusterbook.shapes import RecordForm
 
 app = typer.Typer()
 

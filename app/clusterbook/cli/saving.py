@@ -11,10 +11,10 @@ from typing import Literal
 
 import typer
 
+from clusterbook.api_types.records import VersionDetail, VersionInfo
 from clusterbook.cli import output, seen
 from clusterbook.client.api import Records
 from clusterbook.errors import BaseRequired, ClusterbookError, Invalid, NotFound, Stale
-from clusterbook.shapes import VersionDetail, VersionInfo
 from clusterbook.wire.json_syntax import dump
 
 Save = Callable[..., VersionDetail]

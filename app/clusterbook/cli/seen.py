@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from clusterbook.api_types.records import VersionInfo
 from clusterbook.client.settings import cache_dir, write_privately
-from clusterbook.shapes import VersionInfo
 
 if TYPE_CHECKING:
     from clusterbook.client.api import Records

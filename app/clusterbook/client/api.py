@@ -7,31 +7,25 @@ from typing import Any, Literal, Self, cast
 
 import httpx
 
-from clusterbook.client import http
-from clusterbook.client.settings import connection
-from clusterbook.errors import Unavailable
-from clusterbook.shapes import (
-    AuditItem,
+from clusterbook.api_types.access import Identity, NewToken, TokenInfo
+from clusterbook.api_types.audit import AuditItem
+from clusterbook.api_types.common import Kind, Role, Strategy
+from clusterbook.api_types.forms import InputForm, RecordForm
+from clusterbook.api_types.launches import Board, LaunchInfo
+from clusterbook.api_types.records import (
     Blame,
-    Board,
     Diff,
     HistoryItem,
-    Identity,
-    InputForm,
-    Kind,
     LabelInfo,
-    LaunchInfo,
-    NewToken,
     ProfileUser,
-    RecordForm,
     RecordItem,
-    Role,
-    Strategy,
-    TokenInfo,
     VersionDetail,
     VersionInfo,
     stamp,
 )
+from clusterbook.client import http
+from clusterbook.client.settings import connection
+from clusterbook.errors import Unavailable
 
 Ref = str | int
 _TIMEOUT = httpx.Timeout(120, connect=5)

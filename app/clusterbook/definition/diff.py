@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from clusterbook.shapes import Change
+from clusterbook.api_types.records import Change
 from clusterbook.text import plural, printable
 from clusterbook.wire.json_writer import field_to_json, to_json
 from clusterbook.wire.schema import Message

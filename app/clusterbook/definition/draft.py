@@ -5,12 +5,12 @@ from copy import deepcopy
 from dataclasses import dataclass
 from operator import attrgetter
 
+from clusterbook.api_types.common import Finding, Strategy
 from clusterbook.definition import rules
 from clusterbook.definition.importers import Imported
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.definition.rules.options import rpc_options
 from clusterbook.findings import Report
-from clusterbook.shapes import Finding, Strategy
 from clusterbook.wire.canonical import canonical
 from clusterbook.wire.limits import check_size, check_value_count
 from clusterbook.wire.schema import Message, new

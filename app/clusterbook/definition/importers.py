@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
+from clusterbook.api_types.common import Kind
+from clusterbook.api_types.forms import FORM_OF_SUFFIX, InputForm, MessageName, OutputForm
 from clusterbook.definition import hostlist, tf_config
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
-from clusterbook.shapes import FORM_OF_SUFFIX, InputForm, Kind, MessageName, OutputForm
 from clusterbook.wire import formats, json_reader, json_syntax
 from clusterbook.wire.limits import check_size
 from clusterbook.wire.schema import Message, new

@@ -9,12 +9,12 @@ import anyio
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from clusterbook.api_types.forms import RecordForm, TaskForm
 from clusterbook.server import headers
 from clusterbook.server.live import Live, View
 from clusterbook.server.payloads import BootPayload, Payload, record_payload
 from clusterbook.server.recorder import Recorder
 from clusterbook.server.waiters import Waiters
-from clusterbook.shapes import RecordForm, TaskForm
 from clusterbook.store import launches, records
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database

@@ -9,11 +9,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from clusterbook.api_types.common import Role
 from clusterbook.errors import ClusterbookError, Unauthorized
 from clusterbook.server import headers, metrics, pages
 from clusterbook.server.problems import problem
 from clusterbook.server.state import route_path
-from clusterbook.shapes import Role
 from clusterbook.store import sign_ins
 from clusterbook.store.access import Caller
 from clusterbook.text import printable

@@ -8,8 +8,10 @@ from typing import cast
 
 from pydantic_core import to_json as dump_json
 
+from clusterbook.api_types.common import Kind
+from clusterbook.api_types.forms import RecordForm
+from clusterbook.api_types.records import VersionDetail
 from clusterbook.definition.importers import MESSAGE_OF
-from clusterbook.shapes import Kind, RecordForm, VersionDetail
 from clusterbook.store import versions
 from clusterbook.store.tables import Version
 from clusterbook.wire import formats

@@ -6,9 +6,9 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
+from clusterbook.api_types.common import Problem
 from clusterbook.errors import ClusterbookError, Invalid, Unauthorized, Unavailable
 from clusterbook.findings import Report
-from clusterbook.shapes import Problem
 from clusterbook.text import printable, quote
 
 MEDIA_TYPE = "application/problem+json"

@@ -6,8 +6,8 @@ from typing import Annotated, ParamSpec, TypeVar, cast
 import anyio
 from fastapi import Depends, Request
 
+from clusterbook.api_types.common import Kind
 from clusterbook.server.delivery import Delivery
-from clusterbook.shapes import Kind
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key

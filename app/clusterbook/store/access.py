@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, true
 
+from clusterbook.api_types.common import Role
 from clusterbook.errors import Forbidden
-from clusterbook.shapes import Role
 from clusterbook.store.names import Key
 
 _RANKS: dict[Role, int] = {"reader": 0, "editor": 1, "admin": 2}

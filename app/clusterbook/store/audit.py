@@ -8,8 +8,9 @@ from typing import Any, cast
 
 from sqlmodel import Session, col, or_, select
 
+from clusterbook.api_types.audit import AuditItem
+from clusterbook.api_types.common import Page
 from clusterbook.findings import bad_parameter
-from clusterbook.shapes import AuditItem, Page
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import check_text

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 from sqlalchemy import literal, tuple_
 from sqlmodel import Session, col, func, select
 
-from clusterbook.shapes import Board, FetchInfo, LaunchInfo, Page
+from clusterbook.api_types.common import Page
+from clusterbook.api_types.launches import Board, FetchInfo, LaunchInfo
 from clusterbook.store import launches, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database

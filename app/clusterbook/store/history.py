@@ -6,8 +6,9 @@ from contextlib import closing
 
 from sqlmodel import col, select
 
+from clusterbook.api_types.common import Page
+from clusterbook.api_types.records import Blame, BlameItem, Diff, HistoryItem
 from clusterbook.definition.diff import diff, summarise
-from clusterbook.shapes import Blame, BlameItem, Diff, HistoryItem, Page
 from clusterbook.store import versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database

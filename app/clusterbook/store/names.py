@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from clusterbook.api_types.common import Kind
 from clusterbook.findings import bad_parameter
-from clusterbook.shapes import Kind
 from clusterbook.text import quote
 
 NAME = "[a-z0-9][a-z0-9._-]{0,62}"

@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlmodel import col, select
 
+from clusterbook.api_types.common import Kind, Page
+from clusterbook.api_types.records import ProfileUser, RecordItem
 from clusterbook.errors import NotFound
-from clusterbook.shapes import Kind, Page, ProfileUser, RecordItem
 from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database

@@ -10,12 +10,13 @@ from typing import cast
 
 from sqlmodel import Session
 
+from clusterbook.api_types.common import Finding, Strategy
+from clusterbook.api_types.records import Change
 from clusterbook.definition.diff import diff, summarise
 from clusterbook.definition.draft import Draft, prepare
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import BaseRequired, NotFound, Stale
 from clusterbook.findings import Report, bad_parameter, refusal
-from clusterbook.shapes import Change, Finding, Strategy
 from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database

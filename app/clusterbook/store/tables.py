@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import JSON, BigInteger, Index, String
 from sqlmodel import Field, SQLModel
 
-from clusterbook import shapes
+from clusterbook.api_types.records import stamp
 
 # PostgreSQL would otherwise sort by its locale, and SQLite by bytes.
 Sorted: Any = String().with_variant(String(collation="C"), "postgresql")
@@ -49,7 +49,7 @@ class Version(SQLModel, table=True):
 
     @property
     def stamp(self) -> str:
-        return shapes.stamp(self.number, self.sha256)
+        return stamp(self.number, self.sha256)
 
     @property
     def profile(self) -> str | None:

@@ -7,9 +7,10 @@ from typing import cast
 
 from sqlmodel import Session, col, select
 
+from clusterbook.api_types.access import NewToken, TokenInfo
+from clusterbook.api_types.common import Page, Role
 from clusterbook.errors import Conflict, NotFound, Unauthorized
 from clusterbook.findings import bad_parameter
-from clusterbook.shapes import NewToken, Page, Role, TokenInfo
 from clusterbook.store import audit
 from clusterbook.store.access import OPERATOR, Caller
 from clusterbook.store.database import Database

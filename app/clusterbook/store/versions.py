@@ -7,10 +7,11 @@ from typing import Any, cast
 
 from sqlmodel import Session, select
 
+from clusterbook.api_types.common import Kind, Strategy
+from clusterbook.api_types.records import VersionInfo
 from clusterbook.definition.diff import Values, flatten
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, NotFound
-from clusterbook.shapes import Kind, Strategy, VersionInfo
 from clusterbook.store.names import LATEST, Key, ref_number
 from clusterbook.store.tables import Content, Label, Record, Version
 from clusterbook.text import listing

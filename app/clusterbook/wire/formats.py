@@ -4,8 +4,8 @@ import json
 
 from google.protobuf import text_format
 
+from clusterbook.api_types.forms import InputForm, MessageName, OutputForm
 from clusterbook.findings import Report, bad_parameter
-from clusterbook.shapes import InputForm, MessageName, OutputForm
 from clusterbook.wire import json_reader, json_syntax, protobuf_reader, varint
 from clusterbook.wire.canonical import canonical
 from clusterbook.wire.json_writer import to_json

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from clusterbook.api_types.common import Strategy
 from clusterbook.definition.address import BadAddress, locate
-from clusterbook.shapes import Strategy
 from clusterbook.text import printable
 from clusterbook.wire.schema import Message, sorted_map
 from clusterbook.wire.topology import Tasks

@@ -6,10 +6,12 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from clusterbook.api_types.access import Identity, NewToken, TokenInfo
+from clusterbook.api_types.audit import AuditItem
+from clusterbook.api_types.common import Page, Role
 from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.parameters import NoParameters, Paged, PageQuery, Parameters, json_body
 from clusterbook.server.state import Db, Who
-from clusterbook.shapes import AuditItem, Identity, NewToken, Page, Role, TokenInfo
 from clusterbook.store import audit, tokens
 
 router = APIRouter()

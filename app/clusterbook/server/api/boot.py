@@ -5,12 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from clusterbook.api_types.common import Page
+from clusterbook.api_types.forms import TaskForm
+from clusterbook.api_types.launches import Board, LaunchInfo
 from clusterbook.server.api.description import DELIVERY, problems
 from clusterbook.server.api.history import large_json
 from clusterbook.server.api.parameters import NoParameters, Number, PageQuery, Position, ReadQuery
 from clusterbook.server.delivery import Wanted
 from clusterbook.server.state import Db, Deliveries, RecordKey, Who
-from clusterbook.shapes import Board, LaunchInfo, Page, TaskForm
 from clusterbook.store import boards, launches
 from clusterbook.store.names import Key
 from clusterbook.wire.template import Selector

@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from clusterbook.api_types.forms import MessageName, OutputForm
 from clusterbook.definition import importers
 from clusterbook.server.api.description import ANY_FORM, FILE_BODY
 from clusterbook.server.api.parameters import InputQuery
 from clusterbook.server.state import heavy
-from clusterbook.shapes import MessageName, OutputForm
 from clusterbook.wire.formats import MEDIA_TYPES
 
 router = APIRouter()

@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
+from clusterbook.api_types.common import Problem
 from clusterbook.server.problems import MEDIA_TYPE
 from clusterbook.server.state import API
-from clusterbook.shapes import Problem
 from clusterbook.store.names import LAUNCH_ID, NAME
 from clusterbook.wire.formats import MEDIA_TYPES
 

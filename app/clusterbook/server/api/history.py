@@ -8,12 +8,13 @@ from pydantic import Field
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
+from clusterbook.api_types.common import Page
+from clusterbook.api_types.records import Blame, Diff, HistoryItem, LabelInfo
 from clusterbook.server import headers
 from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.parameters import NoParameters, Note, Paged, Parameters, Ref, json_body
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
 from clusterbook.server.state import Db, RecordKey, Who, heavy
-from clusterbook.shapes import Blame, Diff, HistoryItem, LabelInfo, Page
 from clusterbook.store import history, records, saves
 from clusterbook.store.names import LARGEST_NUMBER, LATEST
 

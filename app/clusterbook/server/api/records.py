@@ -6,6 +6,9 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field
 from pydantic_core import to_json
 
+from clusterbook.api_types.common import Page, Strategy
+from clusterbook.api_types.forms import RecordForm
+from clusterbook.api_types.records import ProfileUser, RecordItem, VersionDetail
 from clusterbook.definition import importers
 from clusterbook.server import headers
 from clusterbook.server.api.description import FILE_BODY, RECORD_DELIVERY, problems
@@ -20,7 +23,6 @@ from clusterbook.server.api.parameters import (
 from clusterbook.server.delivery import Wanted
 from clusterbook.server.payloads import version_detail
 from clusterbook.server.state import Db, Deliveries, RecordKey, RecordKind, Who, heavy
-from clusterbook.shapes import Page, ProfileUser, RecordForm, RecordItem, Strategy, VersionDetail
 from clusterbook.store import records, saves
 from clusterbook.wire.formats import MEDIA_TYPES
 

@@ -3,12 +3,13 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.access import NewToken
+from clusterbook.api_types.common import Role
 from clusterbook.errors import ClusterbookError, Conflict, Invalid
 from clusterbook.findings import bad_parameter
 from clusterbook.server.pages.posts import Fields, Posted, choice
 from clusterbook.server.pages.rendering import redirect, render
 from clusterbook.server.state import Db, Who
-from clusterbook.shapes import NewToken, Role
 from clusterbook.store import audit, tokens
 from clusterbook.store.paging import Window
 from clusterbook.text import quote

@@ -7,6 +7,8 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import Severity, Strategy
+from clusterbook.api_types.forms import TaskForm
 from clusterbook.definition import rules
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.errors import Invalid, NotFound
@@ -17,7 +19,6 @@ from clusterbook.server.pages.origin import public_origin
 from clusterbook.server.pages.rendering import download, in_turn, render, root
 from clusterbook.server.pages.rows import ROWS_A_PAGE, matches, page_of
 from clusterbook.server.state import API, Db, RecordKey, Who
-from clusterbook.shapes import Severity, Strategy, TaskForm
 from clusterbook.store import boards, records
 from clusterbook.store.names import LATEST, check_launch_id
 from clusterbook.store.paging import Window

@@ -6,13 +6,14 @@ from typing import Any, get_args
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import Finding
+from clusterbook.api_types.forms import InputForm, MessageName, OutputForm
 from clusterbook.definition import importers
 from clusterbook.definition.draft import prepare
 from clusterbook.errors import Invalid
 from clusterbook.findings import bad_parameter
 from clusterbook.server.pages.posts import Fields, Posted, choice, given_file
 from clusterbook.server.pages.rendering import download, in_turn, render
-from clusterbook.shapes import Finding, InputForm, MessageName, OutputForm
 from clusterbook.text import quote
 from clusterbook.wire import formats
 from clusterbook.wire.canonical import canonical

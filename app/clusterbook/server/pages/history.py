@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.forms import RecordForm
 from clusterbook.definition.diff import renumbered
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, Invalid, NotFound, Stale
@@ -10,7 +11,6 @@ from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import download, in_turn, path_of, redirect, render
 from clusterbook.server.pages.rows import matches, page_of
 from clusterbook.server.state import Db, RecordKey, Who
-from clusterbook.shapes import RecordForm
 from clusterbook.store import history, records, saves
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window

@@ -11,11 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from clusterbook import __version__
+from clusterbook.api_types.forms import OutputForm
 from clusterbook.definition.diff import show
 from clusterbook.resources import folder
 from clusterbook.server.pages import assets
 from clusterbook.server.state import heavy, route_path
-from clusterbook.shapes import OutputForm
 from clusterbook.store.names import MAX_TEXT, Key
 from clusterbook.text import plural
 from clusterbook.wire.formats import MEDIA_TYPES

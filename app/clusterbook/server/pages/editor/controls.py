@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from clusterbook.shapes import Kind
+from clusterbook.api_types.common import Kind
 
 CONFIG = "default_session_config"
 

@@ -5,6 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from clusterbook.api_types.common import Finding, Kind, Strategy
+from clusterbook.api_types.forms import InputForm
+from clusterbook.api_types.records import Change
 from clusterbook.definition import importers
 from clusterbook.definition.diff import diff
 from clusterbook.definition.draft import prepare
@@ -12,7 +15,6 @@ from clusterbook.definition.merge import merge, merge_values
 from clusterbook.errors import BaseRequired, Forbidden, Invalid, NotFound, Stale
 from clusterbook.server.pages.editor import form, jobs
 from clusterbook.server.pages.posts import Fields, choice, given_file
-from clusterbook.shapes import Change, Finding, InputForm, Kind, Strategy
 from clusterbook.store import records, saves, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+from clusterbook.api_types.common import Kind
 from clusterbook.definition.filter_lines import read_filters, write_filters
 from clusterbook.definition.importers import MESSAGE_OF, Imported
 from clusterbook.errors import Invalid
@@ -12,7 +13,6 @@ from clusterbook.findings import Report
 from clusterbook.server.pages.editor import jobs
 from clusterbook.server.pages.editor.controls import BY_POINTER, CONFIG
 from clusterbook.server.pages.posts import Fields
-from clusterbook.shapes import Kind
 from clusterbook.wire import formats, json_reader
 from clusterbook.wire.schema import Message, new
 

@@ -5,6 +5,8 @@ from typing import get_args
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import Kind, Strategy
+from clusterbook.api_types.forms import RecordForm
 from clusterbook.definition.diff import renumbered
 from clusterbook.definition.importers import TOPOLOGY_FORMS
 from clusterbook.server.pages.editor import controls, jobs
@@ -13,7 +15,6 @@ from clusterbook.server.pages.posts import Posted
 from clusterbook.server.pages.rendering import in_turn, path_of, redirect, render
 from clusterbook.server.pages.rows import page_of
 from clusterbook.server.state import Db, RecordKey, Who
-from clusterbook.shapes import Kind, RecordForm, Strategy
 from clusterbook.store import records
 from clusterbook.store.names import Key
 from clusterbook.store.paging import MAX_LIMIT, Window

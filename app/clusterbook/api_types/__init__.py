@@ -1,0 +1,1 @@
+"""The JSON that the API speaks. The OpenAPI description and the client's types both come from here."""

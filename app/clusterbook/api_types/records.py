@@ -1,0 +1,84 @@
+"""Clusters and profiles, their versions and their history."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from clusterbook.api_types.common import Finding, Strategy
+
+
+class Change(TypedDict):
+    """One value that differs. `before` is null if it was added, and `after` if it was removed."""
+
+    path: str
+    before: Any
+    after: Any
+
+
+class Diff(TypedDict):
+    base: int
+    version: int
+    changes: list[Change]
+    summary: list[str]
+
+
+class VersionInfo(TypedDict):
+    name: str
+    version: int
+    sha256: str
+    author: str
+    message: str
+    created_at: str
+    strategy: Strategy | None
+    profile: str | None
+    task_count: int
+    summary: list[str]
+    findings: list[Finding]
+
+
+class VersionDetail(VersionInfo):
+    definition: dict[str, Any]
+    changes: NotRequired[list[Change]]
+
+
+class HistoryItem(VersionInfo):
+    labels: list[str]
+
+
+class RecordItem(VersionInfo):
+    """A record with its newest version."""
+
+    labels: dict[str, int]
+    archived: bool
+
+
+class BlameItem(TypedDict):
+    path: str
+    value: Any
+    version: int
+    author: str
+    created_at: str
+
+
+class Blame(TypedDict):
+    version: int
+    items: list[BlameItem]
+
+
+class LabelInfo(TypedDict):
+    label: str
+    version: int
+
+
+class ProfileUser(TypedDict):
+    """A cluster whose newest version has its transport options from a profile."""
+
+    name: str
+    version: int
+    profile_version: int
+    behind: bool
+
+
+def stamp(version: int, sha256: str) -> str:
+    """Names a version by number and content, so that a restored database cannot pass another off as it."""
+    return f"{version}-{sha256[:16]}"
