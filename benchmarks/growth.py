@@ -13,7 +13,7 @@ from benchmarks.features import Work, call, milliseconds
 from clusterbook.store import audit
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
-from clusterbook.store.tables import AuditEntry, Head
+from clusterbook.store.tables.audit import AuditEntry, Head
 from tests.support.history import save
 from tests.support.servers import Server, Terminal
 

@@ -7,7 +7,7 @@ from sqlmodel import Session
 
 from clusterbook.cli import main
 from clusterbook.store import freshness, launches
-from clusterbook.store.tables import Version
+from clusterbook.store.tables.records import Version
 
 fault = sys.argv.pop(1)
 if fault == "stale read":

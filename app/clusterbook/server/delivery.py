@@ -20,7 +20,7 @@ from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.launches import Target
 from clusterbook.store.names import Key
-from clusterbook.store.tables import Version
+from clusterbook.store.tables.records import Version
 from clusterbook.wire import formats
 from clusterbook.wire.template import Selector
 

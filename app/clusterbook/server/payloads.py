@@ -13,7 +13,7 @@ from clusterbook.api_types.forms import RecordForm
 from clusterbook.api_types.records import VersionDetail
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.store import versions
-from clusterbook.store.tables import Version
+from clusterbook.store.tables.records import Version
 from clusterbook.wire import formats
 from clusterbook.wire.json_writer import to_json
 from clusterbook.wire.schema import Message

@@ -12,10 +12,12 @@ from clusterbook.api_types.audit import AuditItem
 from clusterbook.api_types.common import Page
 from clusterbook.findings import bad_parameter
 from clusterbook.store.access import Caller
+from clusterbook.store.clock import now, timestamp
 from clusterbook.store.database import Database
 from clusterbook.store.names import check_text
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables import AuditEntry, Head, Record, Version, now, timestamp
+from clusterbook.store.tables.audit import AuditEntry, Head
+from clusterbook.store.tables.records import Record, Version
 from clusterbook.text import listing, quote
 
 GENESIS = "0" * 64

@@ -9,10 +9,10 @@ from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, LargeBinary, Table, exc, select
-from sqlmodel import SQLModel
 
 from clusterbook.errors import ClusterbookError, Conflict
 from clusterbook.store.database import Database
+from clusterbook.store.tables import metadata
 from clusterbook.store.verify import Verified, verify
 
 FORMAT = "clusterbook-export"
@@ -40,7 +40,7 @@ def _items(database: Database) -> Iterator[dict[str, Any]]:
     yield {"format": FORMAT, "version": FORMAT_VERSION}
     with database.read() as session:
         for name in _TABLES:
-            table = SQLModel.metadata.tables[name]
+            table = metadata().tables[name]
             query = select(table).order_by(*table.primary_key).execution_options(yield_per=200)
             for row in session.connection().execute(query):
                 yield {"table": name, "row": row._asdict()}
@@ -51,7 +51,7 @@ def restore(
 ) -> Verified:
     """Into an empty database, and only if the file is whole and its chain verifies."""
     with database.write() as session:
-        connection, tables = session.connection(), SQLModel.metadata.tables
+        connection, tables = session.connection(), metadata().tables
         if any(
             connection.execute(select(tables[name]).limit(1)).first() for name in _TABLES if name != "head"
         ):

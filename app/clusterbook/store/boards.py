@@ -12,11 +12,13 @@ from clusterbook.api_types.common import Page
 from clusterbook.api_types.launches import Board, FetchInfo, LaunchInfo
 from clusterbook.store import launches, versions
 from clusterbook.store.access import Caller
+from clusterbook.store.clock import now, timestamp
 from clusterbook.store.database import Database
 from clusterbook.store.launches import Pin
 from clusterbook.store.names import LAUNCH_ID, Key
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables import BoardPart, Launch, Version, now, timestamp
+from clusterbook.store.tables.launches import BoardPart, Launch
+from clusterbook.store.tables.records import Version
 from clusterbook.wire.topology import topology
 
 KEPT_DAYS = 30

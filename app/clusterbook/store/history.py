@@ -14,7 +14,7 @@ from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import LATEST, Key, ref_number
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables import Content, Version
+from clusterbook.store.tables.records import Content, Version
 
 
 def timeline(database: Database, caller: Caller, key: Key, window: Window = FIRST_PAGE) -> Page[HistoryItem]:

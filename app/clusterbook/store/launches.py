@@ -9,9 +9,11 @@ from clusterbook.errors import Conflict, NotFound
 from clusterbook.findings import bad_parameter
 from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
+from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key, check_launch_id, ref_number
-from clusterbook.store.tables import BoardPart, Launch, Version, now
+from clusterbook.store.tables.launches import BoardPart, Launch
+from clusterbook.store.tables.records import Version
 
 # A cluster's name, a launch id, and when it was pinned: an id deleted and used again is a new launch.
 Pin = tuple[str, str, str]

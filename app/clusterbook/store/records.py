@@ -14,7 +14,7 @@ from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import LATEST, NAME, Key, check_label, check_text
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables import Label, Record, Version
+from clusterbook.store.tables.records import Label, Record, Version
 from clusterbook.wire.schema import Message
 
 

@@ -19,9 +19,10 @@ from clusterbook.errors import BaseRequired, NotFound, Stale
 from clusterbook.findings import Report, bad_parameter, refusal
 from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
+from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.names import LATEST, Key, check_text
-from clusterbook.store.tables import Content, Record, Version, now
+from clusterbook.store.tables.records import Content, Record, Version
 from clusterbook.text import listing, quote
 from clusterbook.wire.schema import Message
 from clusterbook.wire.topology import task_count

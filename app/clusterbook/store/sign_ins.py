@@ -7,8 +7,9 @@ from sqlmodel import Session, col, delete
 from clusterbook.errors import Unauthorized
 from clusterbook.store import tokens
 from clusterbook.store.access import Caller
+from clusterbook.store.clock import now
 from clusterbook.store.database import Database
-from clusterbook.store.tables import SignIn, now
+from clusterbook.store.tables.access import SignIn
 
 SESSION_SECONDS = 7 * 86400
 LINK_SECONDS = 86400

@@ -13,10 +13,11 @@ from clusterbook.errors import Conflict, NotFound, Unauthorized
 from clusterbook.findings import bad_parameter
 from clusterbook.store import audit
 from clusterbook.store.access import OPERATOR, Caller
+from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.names import NAME, check_name
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables import Token, now
+from clusterbook.store.tables.access import Token
 from clusterbook.text import quote
 
 SCOPE = r"[a-z0-9._*?-]{1,63}"

@@ -11,7 +11,9 @@ from sqlmodel import Session, SQLModel, func, select
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.store import audit, tokens, versions
-from clusterbook.store.tables import AuditEntry, Head, Label, Record, Token, Version
+from clusterbook.store.tables.access import Token
+from clusterbook.store.tables.audit import AuditEntry, Head
+from clusterbook.store.tables.records import Label, Record, Version
 
 _State = dict[tuple[str, ...], Any]
 

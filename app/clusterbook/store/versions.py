@@ -13,7 +13,7 @@ from clusterbook.definition.diff import Values, flatten
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, NotFound
 from clusterbook.store.names import LATEST, Key, ref_number
-from clusterbook.store.tables import Content, Label, Record, Version
+from clusterbook.store.tables.records import Content, Label, Record, Version
 from clusterbook.text import listing
 from clusterbook.wire.schema import Message, parse
 

@@ -22,7 +22,7 @@ from clusterbook.server.state import API, Db, RecordKey, Who
 from clusterbook.store import boards, records
 from clusterbook.store.names import LATEST, check_launch_id
 from clusterbook.store.paging import Window
-from clusterbook.store.tables import Version
+from clusterbook.store.tables.records import Version
 from clusterbook.text import quote
 from clusterbook.wire import formats
 from clusterbook.wire.template import Selector, Template

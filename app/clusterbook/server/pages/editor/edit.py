@@ -19,7 +19,7 @@ from clusterbook.store import records, saves, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key, check_text
-from clusterbook.store.tables import Version
+from clusterbook.store.tables.records import Version
 from clusterbook.wire.json_syntax import decode_text
 from clusterbook.wire.schema import new
 
