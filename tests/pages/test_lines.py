@@ -1,8 +1,8 @@
 import pytest
 
-from clusterbook.definition.address_lines import read_addresses, write_addresses
-from clusterbook.definition.filter_lines import read_filters, write_filters
 from clusterbook.errors import Invalid
+from clusterbook.server.pages.editor.address_lines import read_addresses, write_addresses
+from clusterbook.server.pages.editor.filter_lines import read_filters, write_filters
 
 
 def test_addresses_count_on_from_a_given_index():

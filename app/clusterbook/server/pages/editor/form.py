@@ -6,12 +6,12 @@ from functools import reduce
 from typing import Any
 
 from clusterbook.api_types.common import Kind
-from clusterbook.definition.filter_lines import read_filters, write_filters
 from clusterbook.definition.importers import MESSAGE_OF, Imported
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
 from clusterbook.server.pages.editor import jobs
 from clusterbook.server.pages.editor.controls import BY_POINTER, CONFIG
+from clusterbook.server.pages.editor.filter_lines import read_filters, write_filters
 from clusterbook.server.pages.posts import Fields
 from clusterbook.wire import formats, json_reader
 from clusterbook.wire.schema import Message, new

@@ -3,9 +3,9 @@
 import json
 from itertools import count, takewhile
 
-from clusterbook.definition.address_lines import read_addresses, write_addresses
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
+from clusterbook.server.pages.editor.address_lines import read_addresses, write_addresses
 from clusterbook.server.pages.posts import Fields
 from clusterbook.wire import json_reader, json_syntax
 from clusterbook.wire.json_writer import to_json

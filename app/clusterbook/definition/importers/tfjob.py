@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from clusterbook.definition.hostlist import DEFAULT_PORT
-from clusterbook.definition.yaml_syntax import load_documents
+from clusterbook.definition.importers.hostlist import DEFAULT_PORT
+from clusterbook.definition.importers.yaml_syntax import load_documents
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
 from clusterbook.text import did_you_mean, listing, quote

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from clusterbook.definition.hostlist import content_lines, expand_line
+from clusterbook.definition.importers.hostlist import content_lines, expand_line
 from clusterbook.errors import Invalid
 from clusterbook.text import runs
 from clusterbook.wire.json_syntax import syntax_error

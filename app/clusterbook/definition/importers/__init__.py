@@ -7,7 +7,7 @@ from typing import Any
 
 from clusterbook.api_types.common import Kind
 from clusterbook.api_types.forms import FORM_OF_SUFFIX, InputForm, MessageName, OutputForm
-from clusterbook.definition import hostlist, tf_config
+from clusterbook.definition.importers import hostlist, tf_config
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
 from clusterbook.wire import formats, json_reader, json_syntax
@@ -48,7 +48,7 @@ def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imp
     elif form == "hostlist":
         add_job(server_def, "worker", dict(enumerate(hostlist.read_hostlist(text, report))))
     else:
-        from clusterbook.definition.tfjob import read_tfjob  # YAML is slow to import
+        from clusterbook.definition.importers.tfjob import read_tfjob  # YAML is slow to import
 
         server_def = read_tfjob(text, report)
     return Imported(server_def, report, topology_only=form in TOPOLOGY_FORMS)
