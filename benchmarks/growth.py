@@ -22,7 +22,7 @@ RECORDS, VERSIONS, ENTRIES = 10_000, 10_000, 1_000_000
 
 def _fill(database: Database) -> None:
     for number in range(VERSIONS):
-        save(database, Key("clusters", "busy"), inputs.cluster(8, 2222 + number), bases="*")
+        save(database, Key("clusters", "busy"), inputs.cluster(8, 2222 + number), seen_stamps="*")
     for number in range(RECORDS):
         save(database, Key("clusters", f"team-{number}"), inputs.cluster(8))
     with database.write() as session:  # In bulk, but chained like any other entry.

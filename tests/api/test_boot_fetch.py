@@ -8,10 +8,10 @@ import pytest
 from hypothesis import assume, given, settings
 
 from clusterbook.errors import Invalid
-from clusterbook.server.payloads import BootPayload
+from clusterbook.server.boot.payloads import BootPayload
 from clusterbook.wire.canonical import canonical
 from clusterbook.wire.schema import parse
-from clusterbook.wire.template import Selector, stored_bytes
+from clusterbook.wire.task_encoder import Selector, stored_bytes
 from clusterbook.wire.topology import topology
 from tests.support.cases import hosts, server_def
 from tests.support.core import convert, draft

@@ -43,7 +43,7 @@ def assert_whole(database, release):
     assert [item["version"] for item in history.blame(database, ADMIN, RESNET)["items"][:2]] == [1, 3]
     assert boards.board(database, ADMIN, RESNET, "run-1")["fetched"] == ["worker/1"]
     assert tokens.by_hash(database, tokens.digest(b"the-token-of-a-stored-fixture"))["role"] == "admin"
-    assert save(database, RESNET, {"worker": ["z:1"]}, bases="*").version.number == 4
+    assert save(database, RESNET, {"worker": ["z:1"]}, seen_stamps="*").version.number == 4
 
 
 @each_release

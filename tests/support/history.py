@@ -28,7 +28,7 @@ def populate(database):
         profile="wan",
         strategy="multi_worker",
     )
-    save(database, RESNET, {"worker": ["a:1", "localhost:1"]}, message="Second", bases="*")
+    save(database, RESNET, {"worker": ["a:1", "localhost:1"]}, message="Second", seen_stamps="*")
     records.set_label(database, ADMIN, RESNET, "prod", "1")
     saves.rollback(database, ADMIN, RESNET, "prod")
     save(database, Key("clusters", "old"), {"ps": {"7": "c:1"}})

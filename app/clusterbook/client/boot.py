@@ -139,7 +139,7 @@ class Boot:
         return url, fetched
 
     def _from_copy(self, copy: Fetched, outage: Unavailable) -> _Answer | None:
-        from clusterbook.wire.template import Selector, Template, stored_bytes
+        from clusterbook.wire.task_encoder import Selector, TaskEncoder, stored_bytes
 
         who, body = self.who, stored_bytes(copy.body, copy.definition_sha256)
         if body is None:
@@ -151,7 +151,7 @@ class Boot:
             )
         if not self.whole_cluster:
             job, index = self._only_task(body) if who.index is None else (who.job, who.index)
-            body = Template(body).server_def(Selector(job, index, who.replica, who.size))
+            body = TaskEncoder(body).server_def(Selector(job, index, who.replica, who.size))
         notice(f"{outage} Using the local copy of {quote(self.name)}, version {copy.version}.")
         return None, copy._replace(body=body)
 

@@ -18,10 +18,10 @@ from starlette.responses import Response
 from clusterbook import __version__
 from clusterbook.errors import ClusterbookError
 from clusterbook.server import api, pages
-from clusterbook.server.delivery import Delivery
+from clusterbook.server.boot.delivery import Delivery
+from clusterbook.server.dependencies import EXPENSIVE_AT_ONCE, route_path
 from clusterbook.server.gate import Gate, error_response
 from clusterbook.server.problems import invalid_request
-from clusterbook.server.state import HEAVY_AT_ONCE, route_path
 from clusterbook.store.database import Database
 
 _LOOK_UP_THREADS = 16
@@ -70,7 +70,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     loop = asyncio.get_running_loop()
     # Boot fetches look things up in these threads, and routes run in anyio's, so saves cannot crowd them out.
     loop.set_default_executor(ThreadPoolExecutor(_LOOK_UP_THREADS))
-    app.state.heavy_work = anyio.CapacityLimiter(HEAVY_AT_ONCE)
+    app.state.expensive_work = anyio.CapacityLimiter(EXPENSIVE_AT_ONCE)
     app.state.delivery = delivery = Delivery(database)
     database.after_commit = lambda: loop.call_soon_threadsafe(delivery.waiters.look_now)
     _before_stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
@@ -78,7 +78,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     yield
     recording.cancel()
     await delivery.recorder.flush()
-    await delivery.live.close()
+    await delivery.caches.close()
     database.after_commit = lambda: None
     database.close()
 

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from clusterbook.api_types.common import Role
 from clusterbook.errors import ClusterbookError, Unauthorized
 from clusterbook.server import headers, metrics, pages
+from clusterbook.server.dependencies import route_path
 from clusterbook.server.problems import problem
-from clusterbook.server.state import route_path
 from clusterbook.store import sign_ins
 from clusterbook.store.access import Caller
 from clusterbook.text import printable
@@ -99,13 +99,13 @@ async def _admit(request: Request) -> None:
 
 async def identify(request: Request, by_cookie: bool) -> Caller:
     """The API never takes the cookie, so no other site can make a browser call it."""
-    live, address = request.app.state.delivery.live, headers.client_address(request.scope)
-    view = await live.view()
+    caches, address = request.app.state.delivery.caches, headers.client_address(request.scope)
+    snapshot = await caches.snapshot()
     if by_cookie and (cookie := request.cookies.get(pages.COOKIE)):
-        return await run_in_threadpool(sign_ins.caller_of, live.database, cookie, address)
+        return await run_in_threadpool(sign_ins.caller_of, caches.database, cookie, address)
     if by_cookie and "authorization" not in request.headers:
         raise Unauthorized("Sign in to go on.")
-    caller: Caller = await live.caller(view, headers.bearer(headers.by_name(request.scope)), address)
+    caller: Caller = await caches.caller(snapshot, headers.bearer(headers.by_name(request.scope)), address)
     return caller
 
 

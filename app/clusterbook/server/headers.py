@@ -59,14 +59,14 @@ def etag(stamp: str, variant: str = "", gzipped: bool = False) -> bytes:
     return f'"{stamp}{variant and "."}{variant}{"+gzip" if gzipped else ""}"'.encode()
 
 
-def none_match(header: bytes | None, tag: bytes) -> bool:
-    """Whether If-None-Match lacks the tag. A client that has the content in another coding still has it."""
-    if header is None:
-        return True
-    return header != b"*" and tag.replace(b"+gzip", b"") not in header.replace(b"+gzip", b"")
+def client_has(if_none_match: bytes | None, tag: bytes) -> bool:
+    """Whether the client already has this content. It still does if its copy came in another coding."""
+    if if_none_match is None:
+        return False
+    return if_none_match == b"*" or tag.replace(b"+gzip", b"") in if_none_match.replace(b"+gzip", b"")
 
 
-def bases(if_match: str | None) -> set[str] | None:
+def if_match_stamps(if_match: str | None) -> set[str] | None:
     """The stamps that If-Match names. It compares strongly, so a weak tag names none."""
     if if_match is None:
         return None

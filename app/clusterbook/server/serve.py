@@ -99,9 +99,9 @@ def serve(listener: Listener) -> None:
 def application() -> ASGIApp:
     """Called in each worker."""
     from clusterbook.server.app import create_app
-    from clusterbook.server.fast_path import FastPath
+    from clusterbook.server.boot.shortcut import BootShortcut
 
-    app = FastPath(create_app(Settings().open_database()))
+    app = BootShortcut(create_app(Settings().open_database()))
     # Beside a save, a boot fetch waits this long each time that it takes the interpreter's lock back.
     sys.setswitchinterval(0.0005)
     # Otherwise each large input makes the collector run hundreds of times, and walk every imported module.

@@ -30,7 +30,7 @@ from clusterbook.wire.topology import task_count
 _QUICK_SECONDS, _PATIENCE_SECONDS = 0.2, 20
 ANY = "*"
 # The stamps of the versions that a writer has seen, or ANY. None when it does not say.
-Bases = Collection[str] | None
+SeenStamps = Collection[str] | None
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def save(
     key: Key,
     imported: Imported,
     *,
-    bases: Bases = None,
+    seen_stamps: SeenStamps = None,
     message: str = "",
     strategy: Strategy | None = None,
     profile: str | None = None,
@@ -86,11 +86,17 @@ def save(
                 version.profile_version = newest.version.profile_version
         return version, draft
 
-    return _add(database, caller, key, "save", propose, bases, needs_base=not dry_run, dry_run=dry_run)
+    return _add(database, caller, key, "save", propose, seen_stamps, needs_base=not dry_run, dry_run=dry_run)
 
 
 def rollback(
-    database: Database, caller: Caller, key: Key, ref: str, *, bases: Bases = None, message: str = ""
+    database: Database,
+    caller: Caller,
+    key: Key,
+    ref: str,
+    *,
+    seen_stamps: SeenStamps = None,
+    message: str = "",
 ) -> Saved:
     """A new version with the old one's very bytes, strategy and profile. It also undoes archiving."""
     caller.require("editor", key)
@@ -105,7 +111,7 @@ def rollback(
         )
         return version, draft
 
-    return _add(database, caller, key, "rollback", propose, bases, needs_base=False, dry_run=False)
+    return _add(database, caller, key, "rollback", propose, seen_stamps, needs_base=False, dry_run=False)
 
 
 def _find_profile(session: Session, source: str) -> Version:
@@ -142,7 +148,7 @@ def _add(
     key: Key,
     action: str,
     propose: Callable[[Session, _Newest | None], tuple[Version, Draft]],
-    bases: Bases,
+    seen_stamps: SeenStamps,
     needs_base: bool,
     dry_run: bool,
 ) -> Saved:
@@ -155,9 +161,9 @@ def _add(
         newest = _newest(session, key)
         version, draft = propose(session, newest)
         exists = newest is not None and not newest.archived
-        if newest and exists and _substance(version) == _substance(newest.version):
+        if newest and exists and _what_is_stored(version) == _what_is_stored(newest.version):
             return Saved(newest.version, draft.message, draft.body, draft.findings, [], False, False), None
-        _check_base(key, newest.version if newest and exists else None, bases, needs_base)
+        _check_base(key, newest.version if newest and exists else None, seen_stamps, needs_base)
         before = versions.values_of(newest.version, newest.message) if newest else {}
         changes = diff(before, versions.values_of(version, draft.message))
         findings = draft.findings
@@ -224,21 +230,21 @@ def _revived_labels(session: Session, key: Key) -> list[Finding]:
     return report.findings
 
 
-def _substance(version: Version) -> tuple[str | None, ...]:
+def _what_is_stored(version: Version) -> tuple[str | None, ...]:
     return version.sha256, version.strategy, version.profile
 
 
-def _check_base(key: Key, newest: Version | None, bases: Bases, needs_base: bool) -> None:
+def _check_base(key: Key, newest: Version | None, seen_stamps: SeenStamps, needs_base: bool) -> None:
     if newest is None:
-        if bases is not None:
+        if seen_stamps is not None:
             raise Stale(f"There is no {key}, or it is archived. Save without If-Match to create it.")
-    elif bases is None:
+    elif seen_stamps is None:
         if needs_base:
             raise BaseRequired(
                 f"The {key} exists, at version {newest.number}. "
                 "Send If-Match with the ETag of the version that you edited, or * to overwrite it."
             )
-    elif ANY not in bases and newest.stamp not in bases:
+    elif ANY not in seen_stamps and newest.stamp not in seen_stamps:
         note = f" ({quote(newest.message)})" if newest.message else ""
         raise Stale(
             f"The {key} is at version {newest.number}, saved by {newest.author}{note}, "

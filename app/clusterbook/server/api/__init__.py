@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends, FastAPI
 
 from clusterbook.server.api import access, boot, convert, description, health, history, records
 from clusterbook.server.api.parameters import refuse_repeats
-from clusterbook.server.state import API
+from clusterbook.server.dependencies import API
 
 
 def install(app: FastAPI) -> None:

@@ -11,7 +11,7 @@ from clusterbook.api_types.audit import AuditItem
 from clusterbook.api_types.common import Page, Role
 from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.parameters import NoParameters, Paged, PageQuery, Parameters, json_body
-from clusterbook.server.state import Db, Who
+from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.store import audit, tokens
 
 router = APIRouter()
@@ -32,14 +32,14 @@ class AuditQuery(PageQuery):
 
 
 @router.get("/whoami")
-async def whoami(_: NoParameters, caller: Who) -> Identity:
+async def whoami(_: NoParameters, caller: CurrentCaller) -> Identity:
     """The token that made this request."""
     return {"name": caller.name, "role": caller.role, "scope": caller.scope}
 
 
 @router.post("/tokens", status_code=201, responses=problems(409), openapi_extra=body_of(TokenBody))
 async def create_token(
-    _: NoParameters, request: Request, response: Response, database: Db, caller: Who
+    _: NoParameters, request: Request, response: Response, database: Db, caller: CurrentCaller
 ) -> NewToken:
     """The token is shown this once."""
     body = await json_body(request, TokenBody)
@@ -50,18 +50,18 @@ async def create_token(
 
 
 @router.get("/tokens")
-def list_tokens(query: Paged, database: Db, caller: Who) -> Page[TokenInfo]:
+def list_tokens(query: Paged, database: Db, caller: CurrentCaller) -> Page[TokenInfo]:
     """By name."""
     return tokens.listing(database, caller, query.window)
 
 
 @router.delete("/tokens/{name}", status_code=204, responses=problems(409))
-def revoke_token(name: str, _: NoParameters, database: Db, caller: Who) -> None:
+def revoke_token(name: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """From the next request on, on every replica."""
     tokens.revoke(database, caller, name)
 
 
 @router.get("/audit")
-def list_audit(query: Annotated[AuditQuery, Query()], database: Db, caller: Who) -> Page[AuditItem]:
+def list_audit(query: Annotated[AuditQuery, Query()], database: Db, caller: CurrentCaller) -> Page[AuditItem]:
     """Newest first."""
     return audit.entries(database, caller, query.window, query.record, query.actor, query.action, query.since)

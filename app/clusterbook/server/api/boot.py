@@ -11,11 +11,11 @@ from clusterbook.api_types.launches import Board, LaunchInfo
 from clusterbook.server.api.description import DELIVERY, problems
 from clusterbook.server.api.history import large_json
 from clusterbook.server.api.parameters import NoParameters, Number, PageQuery, Position, ReadQuery
-from clusterbook.server.delivery import Wanted
-from clusterbook.server.state import Db, Deliveries, RecordKey, Who
+from clusterbook.server.boot.delivery import Wanted
+from clusterbook.server.dependencies import CurrentCaller, Db, Deliveries, RecordKey
 from clusterbook.store import boards, launches
 from clusterbook.store.names import Key
-from clusterbook.wire.template import Selector
+from clusterbook.wire.task_encoder import Selector
 
 router = APIRouter()
 
@@ -72,7 +72,7 @@ async def get_rank(
 
 @router.get("/{name}/launches")
 def list_launches(
-    key: RecordKey, query: Annotated[LaunchesQuery, Query()], database: Db, caller: Who
+    key: RecordKey, query: Annotated[LaunchesQuery, Query()], database: Db, caller: CurrentCaller
 ) -> Page[LaunchInfo]:
     """Newest first."""
     return boards.listing(database, caller, key, query.window, query.version)
@@ -80,13 +80,13 @@ def list_launches(
 
 @router.get("/{name}/launches/{id}", response_model=Board)
 async def get_launch(
-    key: RecordKey, id: str, _: NoParameters, request: Request, database: Db, caller: Who
+    key: RecordKey, id: str, _: NoParameters, request: Request, database: Db, caller: CurrentCaller
 ) -> Response:
     """Which tasks have fetched, when and from where, and which are missing. At most 2 seconds behind."""
     return await large_json(request, lambda: boards.board(database, caller, key, id))
 
 
 @router.delete("/{name}/launches/{id}", status_code=204)
-def delete_launch(key: RecordKey, id: str, _: NoParameters, database: Db, caller: Who) -> None:
+def delete_launch(key: RecordKey, id: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Frees the id: the next fetch with it pins anew."""
     launches.remove(database, caller, key, id)

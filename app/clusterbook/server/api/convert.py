@@ -9,7 +9,7 @@ from clusterbook.api_types.forms import MessageName, OutputForm
 from clusterbook.definition import importers
 from clusterbook.server.api.description import ANY_FORM, FILE_BODY
 from clusterbook.server.api.parameters import InputQuery
-from clusterbook.server.state import heavy
+from clusterbook.server.dependencies import run_expensive
 from clusterbook.wire.formats import MEDIA_TYPES
 
 router = APIRouter()
@@ -26,7 +26,7 @@ async def convert(
 ) -> Response:
     """JSON in and canonical bytes out, unless told otherwise. Checks the schema only."""
     data = await request.body()
-    converted = await heavy(
+    converted = await run_expensive(
         request, importers.convert, message, data, query.form(request), query.target, query.chunk
     )
     return Response(converted, media_type=MEDIA_TYPES[query.target])

@@ -6,8 +6,8 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from clusterbook.api_types.common import Problem
+from clusterbook.server.dependencies import API
 from clusterbook.server.problems import MEDIA_TYPE
-from clusterbook.server.state import API
 from clusterbook.store.names import LAUNCH_ID, NAME
 from clusterbook.wire.formats import MEDIA_TYPES
 

@@ -5,8 +5,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import PlainTextResponse
 
 from clusterbook.server.api.description import problems
+from clusterbook.server.dependencies import Deliveries
 from clusterbook.server.metrics import exposition
-from clusterbook.server.state import Deliveries
 
 router = APIRouter(tags=["health"])
 
@@ -20,7 +20,7 @@ async def healthz() -> dict[str, str]:
 @router.get("/readyz", responses=problems(503))
 async def readyz(delivery: Deliveries) -> dict[str, str]:
     """The database answers."""
-    await delivery.live.view()
+    await delivery.caches.snapshot()
     return {"status": "ok"}
 
 

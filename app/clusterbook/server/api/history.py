@@ -14,7 +14,7 @@ from clusterbook.server import headers
 from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.parameters import NoParameters, Note, Paged, Parameters, Ref, json_body
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
-from clusterbook.server.state import Db, RecordKey, Who, heavy
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey, run_expensive
 from clusterbook.store import history, records, saves
 from clusterbook.store.names import LARGEST_NUMBER, LATEST
 
@@ -40,18 +40,22 @@ class LabelBody(Parameters):
 
 async def large_json(request: Request, make: Callable[[], object]) -> Response:
     """For answers with an item for each task, which are too long to validate again on the way out."""
-    return Response(await heavy(request, lambda: to_json(make())), media_type="application/json")
+    return Response(await run_expensive(request, lambda: to_json(make())), media_type="application/json")
 
 
 @router.get("/{name}/versions")
-def list_versions(key: RecordKey, query: Paged, database: Db, caller: Who) -> Page[HistoryItem]:
+def list_versions(key: RecordKey, query: Paged, database: Db, caller: CurrentCaller) -> Page[HistoryItem]:
     """Newest first."""
     return history.timeline(database, caller, key, query.window)
 
 
 @router.get("/{name}/diff", response_model=Diff)
 async def diff(
-    key: RecordKey, query: Annotated[DiffQuery, Query()], request: Request, database: Db, caller: Who
+    key: RecordKey,
+    query: Annotated[DiffQuery, Query()],
+    request: Request,
+    database: Db,
+    caller: CurrentCaller,
 ) -> Response:
     """What changed from `base` to `ref`, by job name and task index."""
     return await large_json(request, lambda: history.compare(database, caller, key, query.base, query.ref))
@@ -59,7 +63,7 @@ async def diff(
 
 @router.get("/{name}/blame", response_model=Blame)
 async def blame(
-    key: RecordKey, query: Annotated[RefQuery, Query()], request: Request, database: Db, caller: Who
+    key: RecordKey, query: Annotated[RefQuery, Query()], request: Request, database: Db, caller: CurrentCaller
 ) -> Response:
     """For each value, the version, author and time that last set it."""
     return await large_json(request, lambda: history.blame(database, caller, key, query.ref))
@@ -73,23 +77,28 @@ async def rollback(
     query: Annotated[RollbackQuery, Query()],
     request: Request,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     if_match: IfMatch = None,
 ) -> Response:
     """Makes a new version equal to `ref`."""
 
     def roll_back() -> Response:
         saved = saves.rollback(
-            database, caller, key, query.ref, bases=headers.bases(if_match), message=query.message
+            database,
+            caller,
+            key,
+            query.ref,
+            seen_stamps=headers.if_match_stamps(if_match),
+            message=query.message,
         )
         return saved_response(request, saved)
 
-    return await heavy(request, roll_back)
+    return await run_expensive(request, roll_back)
 
 
 @router.put("/{name}/labels/{label}", openapi_extra=body_of(LabelBody))
 async def set_label(
-    key: RecordKey, label: str, _: NoParameters, request: Request, database: Db, caller: Who
+    key: RecordKey, label: str, _: NoParameters, request: Request, database: Db, caller: CurrentCaller
 ) -> LabelInfo:
     """Makes or moves a label."""
     caller.require("editor", key)
@@ -99,6 +108,6 @@ async def set_label(
 
 
 @router.delete("/{name}/labels/{label}", status_code=204)
-def remove_label(key: RecordKey, label: str, _: NoParameters, database: Db, caller: Who) -> None:
+def remove_label(key: RecordKey, label: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Removes a label."""
     records.remove_label(database, caller, key, label)

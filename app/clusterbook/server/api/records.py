@@ -20,9 +20,16 @@ from clusterbook.server.api.parameters import (
     PageQuery,
     ReadQuery,
 )
-from clusterbook.server.delivery import Wanted
-from clusterbook.server.payloads import version_detail
-from clusterbook.server.state import Db, Deliveries, RecordKey, RecordKind, Who, heavy
+from clusterbook.server.boot.delivery import Wanted
+from clusterbook.server.boot.payloads import version_detail
+from clusterbook.server.dependencies import (
+    CurrentCaller,
+    Db,
+    Deliveries,
+    RecordKey,
+    RecordKind,
+    run_expensive,
+)
 from clusterbook.store import records, saves
 from clusterbook.wire.formats import MEDIA_TYPES
 
@@ -57,7 +64,7 @@ class SaveQuery(InputQuery):
 
 @router.get("")
 def list_records(
-    kind: RecordKind, query: Annotated[ListQuery, Query()], database: Db, caller: Who
+    kind: RecordKind, query: Annotated[ListQuery, Query()], database: Db, caller: CurrentCaller
 ) -> Page[RecordItem]:
     """By name, each with its newest version."""
     return records.listing(database, caller, kind, query.window, query.q, query.archived)
@@ -83,7 +90,7 @@ async def save_record(
     query: Annotated[SaveQuery, Query()],
     request: Request,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     if_match: IfMatch = None,
 ) -> Response:
     """Checks the body and stores it as a new version, unless it changes nothing."""
@@ -96,7 +103,7 @@ async def save_record(
             caller,
             key,
             importers.read(importers.MESSAGE_OF[key.kind], data, query.form(request)),
-            bases=headers.bases(if_match),
+            seen_stamps=headers.if_match_stamps(if_match),
             message=query.message,
             strategy=query.strategy,
             profile=query.profile,
@@ -104,23 +111,25 @@ async def save_record(
         )
         return saved_response(request, saved, query.dry_run)
 
-    return await heavy(request, save)
+    return await run_expensive(request, save)
 
 
 @router.delete("/{name}", status_code=204)
-def archive_record(key: RecordKey, _: NoParameters, database: Db, caller: Who) -> None:
+def archive_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Archives it. Its history stays, and launches that are already pinned still boot."""
     records.set_archived(database, caller, key, True)
 
 
 @router.post("/{name}/restore", status_code=204)
-def restore_record(key: RecordKey, _: NoParameters, database: Db, caller: Who) -> None:
+def restore_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Brings it back from the archive as it was."""
     records.set_archived(database, caller, key, False)
 
 
 @profile_router.get("/{name}/clusters")
-def list_profile_users(key: RecordKey, query: Paged, database: Db, caller: Who) -> Page[ProfileUser]:
+def list_profile_users(
+    key: RecordKey, query: Paged, database: Db, caller: CurrentCaller
+) -> Page[ProfileUser]:
     """The clusters that use the profile, and whether each is behind it."""
     return records.profile_users(database, caller, key, query.window)
 

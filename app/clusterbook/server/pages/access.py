@@ -7,9 +7,9 @@ from clusterbook.api_types.access import NewToken
 from clusterbook.api_types.common import Role
 from clusterbook.errors import ClusterbookError, Conflict, Invalid
 from clusterbook.findings import bad_parameter
+from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages.posts import Fields, Posted, choice
 from clusterbook.server.pages.rendering import redirect, render
-from clusterbook.server.state import Db, Who
 from clusterbook.store import audit, tokens
 from clusterbook.store.paging import Window
 from clusterbook.text import quote
@@ -21,7 +21,7 @@ router = APIRouter()
 def audit_page(
     request: Request,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     record: str = "",
     actor: str = "",
     action: str = "",
@@ -38,12 +38,12 @@ def audit_page(
 
 
 @router.get("/tokens")
-def tokens_page(request: Request, database: Db, caller: Who) -> Response:
+def tokens_page(request: Request, database: Db, caller: CurrentCaller) -> Response:
     return _tokens(request, database, caller, {})
 
 
 @router.post("/tokens")
-def change_tokens(request: Request, fields: Posted, database: Db, caller: Who) -> Response:
+def change_tokens(request: Request, fields: Posted, database: Db, caller: CurrentCaller) -> Response:
     try:
         if "revoke" in fields:
             tokens.revoke(database, caller, fields["revoke"])
@@ -72,7 +72,7 @@ def _seconds(days: str) -> float | None:
 def _tokens(
     request: Request,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     fields: Fields,
     created: NewToken | None = None,
     error: ClusterbookError | None = None,

@@ -13,31 +13,31 @@ from clusterbook.definition import rules
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.errors import Invalid, NotFound
 from clusterbook.findings import Report
+from clusterbook.server.dependencies import API, CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.origin import public_origin
-from clusterbook.server.pages.rendering import download, in_turn, render, root
+from clusterbook.server.pages.rendering import download, expensive, render, root
 from clusterbook.server.pages.rows import ROWS_A_PAGE, matches, page_of
-from clusterbook.server.state import API, Db, RecordKey, Who
 from clusterbook.store import boards, records
 from clusterbook.store.names import LATEST, check_launch_id
 from clusterbook.store.paging import Window
 from clusterbook.store.tables.records import Version
 from clusterbook.text import quote
 from clusterbook.wire import formats
-from clusterbook.wire.template import Selector, Template
+from clusterbook.wire.task_encoder import Selector, TaskEncoder
 from clusterbook.wire.topology import Topology, topology
 
 router = APIRouter()
 
 
 @router.get("/clusters/{name}")
-@in_turn
+@expensive
 def cluster_page(
     request: Request,
     key: RecordKey,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     ref: str = LATEST,
     q: str = "",
     warned: bool = False,
@@ -80,19 +80,19 @@ def cluster_page(
 
 
 @router.get("/clusters/{name}/tasks/{job}/{index}")
-@in_turn
+@expensive
 def download_task(
     request: Request,
     key: RecordKey,
     job: str,
     index: int,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     form: TaskForm = "json",
     ref: str = LATEST,
 ) -> Response:
     opened = records.open_version(database, caller, key, ref)
-    served = Template(opened.body).server_def(Selector(job, index))
+    served = TaskEncoder(opened.body).server_def(Selector(job, index))
     stem = f"{key.name}-v{opened.version.number}-{job}-{index}"
     return download(formats.rewrite("ServerDef", served, form), stem, form)
 

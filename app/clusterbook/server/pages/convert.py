@@ -13,7 +13,7 @@ from clusterbook.definition.draft import prepare
 from clusterbook.errors import Invalid
 from clusterbook.findings import bad_parameter
 from clusterbook.server.pages.posts import Fields, Posted, choice, given_file
-from clusterbook.server.pages.rendering import download, in_turn, render
+from clusterbook.server.pages.rendering import download, expensive, render
 from clusterbook.text import quote
 from clusterbook.wire import formats
 from clusterbook.wire.canonical import canonical
@@ -30,7 +30,7 @@ def convert_page(request: Request) -> Response:
 
 
 @router.post("/convert")
-@in_turn
+@expensive
 def convert(request: Request, fields: Posted) -> Response:
     try:
         name, target = (

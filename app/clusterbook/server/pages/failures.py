@@ -8,12 +8,12 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from clusterbook.errors import ClusterbookError, Forbidden, Unauthorized
+from clusterbook.server.dependencies import route_path
 from clusterbook.server.pages.origin import CrossSite
 from clusterbook.server.pages.posts import Fields, read_posted
 from clusterbook.server.pages.rendering import redirect, render
 from clusterbook.server.pages.sign_in import carried, sign_in_page
 from clusterbook.server.problems import headers_for
-from clusterbook.server.state import route_path
 
 
 async def error_page(request: Request, error: ClusterbookError) -> Response:

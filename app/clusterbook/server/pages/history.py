@@ -7,10 +7,10 @@ from clusterbook.api_types.forms import RecordForm
 from clusterbook.definition.diff import renumbered
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, Invalid, NotFound, Stale
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.posts import Fields, Posted
-from clusterbook.server.pages.rendering import download, in_turn, path_of, redirect, render
+from clusterbook.server.pages.rendering import download, expensive, path_of, redirect, render
 from clusterbook.server.pages.rows import matches, page_of
-from clusterbook.server.state import Db, RecordKey, Who
 from clusterbook.store import history, records, saves
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
@@ -20,14 +20,18 @@ router = APIRouter(prefix="/{name}")
 
 
 @router.get("/history")
-@in_turn
-def history_page(request: Request, key: RecordKey, database: Db, caller: Who, cursor: str = "") -> Response:
+@expensive
+def history_page(
+    request: Request, key: RecordKey, database: Db, caller: CurrentCaller, cursor: str = ""
+) -> Response:
     return _timeline(request, key, database, caller, cursor, {})
 
 
 @router.post("/history")
-@in_turn
-def change_label(request: Request, key: RecordKey, fields: Posted, database: Db, caller: Who) -> Response:
+@expensive
+def change_label(
+    request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller
+) -> Response:
     try:
         if "remove" in fields:
             records.remove_label(database, caller, key, fields["remove"])
@@ -45,7 +49,7 @@ def _timeline(
     request: Request,
     key: Key,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     cursor: str,
     fields: Fields,
     error: ClusterbookError | None = None,
@@ -63,12 +67,12 @@ def _timeline(
 
 
 @router.get("/diff")
-@in_turn
+@expensive
 def diff_page(
     request: Request,
     key: RecordKey,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     base: str = "",
     ref: str = LATEST,
     page: int = 1,
@@ -86,9 +90,15 @@ def diff_page(
 
 
 @router.get("/blame")
-@in_turn
+@expensive
 def blame_page(
-    request: Request, key: RecordKey, database: Db, caller: Who, ref: str = LATEST, q: str = "", page: int = 1
+    request: Request,
+    key: RecordKey,
+    database: Db,
+    caller: CurrentCaller,
+    ref: str = LATEST,
+    q: str = "",
+    page: int = 1,
 ) -> Response:
     opened = records.open_version(database, caller, key, ref or LATEST)
     items = history.blame(database, caller, key, str(opened.version.number))["items"]
@@ -98,20 +108,22 @@ def blame_page(
 
 
 @router.get("/rollback")
-@in_turn
+@expensive
 def rollback_page(
-    request: Request, key: RecordKey, database: Db, caller: Who, ref: str, page: int = 1
+    request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str, page: int = 1
 ) -> Response:
     return _confirmation(request, key, database, caller, ref, page)
 
 
 @router.post("/rollback")
-@in_turn
-def roll_back(request: Request, key: RecordKey, fields: Posted, database: Db, caller: Who) -> Response:
+@expensive
+def roll_back(
+    request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller
+) -> Response:
     ref, message = fields.get("ref", ""), fields.get("message", "")
-    bases = {fields["base"]} if "base" in fields else None
+    seen_stamps = {fields["base"]} if "base" in fields else None
     try:
-        saved = saves.rollback(database, caller, key, ref, bases=bases, message=message)
+        saved = saves.rollback(database, caller, key, ref, seen_stamps=seen_stamps, message=message)
     except (Invalid, Stale) as error:
         return _confirmation(request, key, database, caller, ref, 1, message, error)
     return redirect(request, path_of(key), done="rolled-back" if saved.is_new_version else "unchanged")
@@ -121,7 +133,7 @@ def _confirmation(
     request: Request,
     key: Key,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     ref: str,
     page: int,
     message: str = "",
@@ -146,9 +158,14 @@ def _confirmation(
 
 
 @router.get("/download")
-@in_turn
+@expensive
 def download_version(
-    request: Request, key: RecordKey, database: Db, caller: Who, form: RecordForm = "json", ref: str = LATEST
+    request: Request,
+    key: RecordKey,
+    database: Db,
+    caller: CurrentCaller,
+    form: RecordForm = "json",
+    ref: str = LATEST,
 ) -> Response:
     opened = records.open_version(database, caller, key, ref)
     content = formats.rewrite(MESSAGE_OF[key.kind], opened.body, form)
@@ -156,12 +173,12 @@ def download_version(
 
 
 @router.post("/archive")
-def archive(request: Request, key: RecordKey, database: Db, caller: Who) -> Response:
+def archive(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
     records.set_archived(database, caller, key, True)
     return redirect(request, path_of(key))
 
 
 @router.post("/restore")
-def restore(request: Request, key: RecordKey, database: Db, caller: Who) -> Response:
+def restore(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
     records.set_archived(database, caller, key, False)
     return redirect(request, path_of(key), done="restored")

@@ -5,10 +5,10 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
-from clusterbook.server.pages.rendering import in_turn, path_of, redirect, render
+from clusterbook.server.pages.rendering import expensive, path_of, redirect, render
 from clusterbook.server.pages.rows import page_of
-from clusterbook.server.state import Db, RecordKey, Who
 from clusterbook.store import boards, launches, records
 from clusterbook.store.names import LATEST
 from clusterbook.store.paging import Window
@@ -22,9 +22,9 @@ router = APIRouter(prefix="/clusters/{name}/launches")
 
 
 @router.get("")
-@in_turn
+@expensive
 def launches_page(
-    request: Request, key: RecordKey, database: Db, caller: Who, ref: str = "", cursor: str = ""
+    request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str = "", cursor: str = ""
 ) -> Response:
     opened = records.open_version(database, caller, key, ref or LATEST)
     page = boards.listing(
@@ -34,13 +34,13 @@ def launches_page(
 
 
 @router.get("/{launch}")
-@in_turn
+@expensive
 def board_page(
     request: Request,
     key: RecordKey,
     launch: str,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     show: Literal["all", "missing", "fetched"] = "all",
     paused: bool = False,
     page: int = 1,
@@ -75,6 +75,8 @@ def board_page(
 
 
 @router.post("/{launch}/delete")
-def delete_launch(request: Request, key: RecordKey, launch: str, database: Db, caller: Who) -> Response:
+def delete_launch(
+    request: Request, key: RecordKey, launch: str, database: Db, caller: CurrentCaller
+) -> Response:
     launches.remove(database, caller, key, launch)
     return redirect(request, f"{path_of(key)}/launches", done="launch-deleted")

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKind
 from clusterbook.server.pages.rendering import render
-from clusterbook.server.state import Db, RecordKind, Who
 from clusterbook.store import records
 from clusterbook.store.paging import Window
 
@@ -18,7 +18,7 @@ def list_page(
     request: Request,
     kind: RecordKind,
     database: Db,
-    caller: Who,
+    caller: CurrentCaller,
     q: str = "",
     archived: bool = False,
     cursor: str = "",

@@ -7,10 +7,10 @@ from starlette.responses import Response
 
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import Invalid, Stale
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.posts import Posted
-from clusterbook.server.pages.rendering import in_turn, path_of, redirect, render
-from clusterbook.server.state import Db, RecordKey, Who
+from clusterbook.server.pages.rendering import expensive, path_of, redirect, render
 from clusterbook.store import records, saves
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
@@ -20,13 +20,19 @@ router = APIRouter()
 
 @router.get("/profiles/{name}")
 def profile_page(
-    request: Request, key: RecordKey, database: Db, caller: Who, ref: str = LATEST, cursor: str = ""
+    request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str = LATEST, cursor: str = ""
 ) -> Response:
     return _page(request, key, database, caller, ref or LATEST, cursor, {})
 
 
 def _page(
-    request: Request, key: Key, database: Db, caller: Who, ref: str, cursor: str, failures: dict[str, str]
+    request: Request,
+    key: Key,
+    database: Db,
+    caller: CurrentCaller,
+    ref: str,
+    cursor: str,
+    failures: dict[str, str],
 ) -> Response:
     opened = records.open_version(database, caller, key, ref)
     return render(
@@ -43,8 +49,10 @@ def _page(
 
 
 @router.post("/profiles/{name}")
-@in_turn
-def update_clusters(request: Request, key: RecordKey, fields: Posted, database: Db, caller: Who) -> Response:
+@expensive
+def update_clusters(
+    request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller
+) -> Response:
     """One cluster or all, to the version that the page showed, even if the profile has moved since."""
     number = records.open_version(database, caller, key, fields.get("version", LATEST)).version.number
     named = fields.get("cluster")
@@ -57,7 +65,7 @@ def update_clusters(request: Request, key: RecordKey, fields: Posted, database: 
                 caller,
                 cluster,
                 Imported(opened.message),
-                bases={opened.version.stamp},
+                seen_stamps={opened.version.stamp},
                 message=f"Update to profile {key.name}@{number}",
                 profile=f"{key.name}@{number}",
             )
@@ -68,7 +76,7 @@ def update_clusters(request: Request, key: RecordKey, fields: Posted, database: 
     return redirect(request, path_of(key), done="updated")
 
 
-def _behind(database: Db, caller: Who, key: Key, number: int) -> Iterator[Key]:
+def _behind(database: Db, caller: CurrentCaller, key: Key, number: int) -> Iterator[Key]:
     cursor: str | None = ""
     while cursor is not None:
         page = records.profile_users(database, caller, key, Window(cursor=cursor))

@@ -9,9 +9,9 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from clusterbook.errors import ClusterbookError
+from clusterbook.server.dependencies import Db
 from clusterbook.server.pages.rendering import render
 from clusterbook.server.pages.sign_in import COOKIE
-from clusterbook.server.state import Db
 from clusterbook.store import sign_ins
 
 router = APIRouter()

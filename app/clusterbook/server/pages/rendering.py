@@ -14,8 +14,8 @@ from clusterbook import __version__
 from clusterbook.api_types.forms import OutputForm
 from clusterbook.definition.diff import show
 from clusterbook.resources import folder
+from clusterbook.server.dependencies import route_path, run_expensive
 from clusterbook.server.pages import assets
-from clusterbook.server.state import heavy, route_path
 from clusterbook.store.names import MAX_TEXT, Key
 from clusterbook.text import plural
 from clusterbook.wire.formats import MEDIA_TYPES
@@ -112,11 +112,11 @@ def download(content: bytes, stem: str, form: OutputForm) -> Response:
     return Response(content, headers=HEADERS | disposition, media_type=MEDIA_TYPES[form])
 
 
-def in_turn(route: Callable[..., Response]) -> Callable[..., Awaitable[Response]]:
+def expensive(route: Callable[..., Response]) -> Callable[..., Awaitable[Response]]:
     """For a route whose cost grows with a cluster's size. It must take the `request`."""
 
     @wraps(route)
     async def queued(**arguments: Any) -> Response:
-        return await heavy(arguments["request"], partial(route, **arguments))
+        return await run_expensive(arguments["request"], partial(route, **arguments))
 
     return queued

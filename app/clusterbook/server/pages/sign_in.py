@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query, Request
 from starlette.responses import Response
 
 from clusterbook.errors import ClusterbookError, Unauthorized, Unavailable
+from clusterbook.server.dependencies import Db
 from clusterbook.server.pages.origin import is_https
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import redirect, render, root
-from clusterbook.server.state import Db
 from clusterbook.store import sign_ins
 
 COOKIE = "clusterbook_session"

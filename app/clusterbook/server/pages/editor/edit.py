@@ -166,7 +166,7 @@ class Edit:
             self.caller,
             key,
             imported,
-            bases={self.fields["base"]} if self.newest and not self.newest.archived else None,
+            seen_stamps={self.fields["base"]} if self.newest and not self.newest.archived else None,
             message=self.fields.get("message", "").strip(),
             strategy=self.strategy,
             profile=self.fields.get("profile") or None,

@@ -9,12 +9,12 @@ from clusterbook.api_types.common import Kind, Strategy
 from clusterbook.api_types.forms import RecordForm
 from clusterbook.definition.diff import renumbered
 from clusterbook.definition.importers import TOPOLOGY_FORMS
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.editor import controls, jobs
 from clusterbook.server.pages.editor.edit import Edit, fingerprint, opening_fields
 from clusterbook.server.pages.posts import Posted
-from clusterbook.server.pages.rendering import in_turn, path_of, redirect, render
+from clusterbook.server.pages.rendering import expensive, path_of, redirect, render
 from clusterbook.server.pages.rows import page_of
-from clusterbook.server.state import Db, RecordKey, Who
 from clusterbook.store import records
 from clusterbook.store.names import Key
 from clusterbook.store.paging import MAX_LIMIT, Window
@@ -23,21 +23,21 @@ router = APIRouter()
 
 
 @router.get("/new/{kind}")  # Not /clusters/new, which is the page of a cluster named "new".
-def new_page(request: Request, kind: Kind, database: Db, caller: Who) -> Response:
+def new_page(request: Request, kind: Kind, database: Db, caller: CurrentCaller) -> Response:
     caller.require("editor")
     return _page(request, Edit(database, caller, kind, jobs.with_rows({}, [("worker", "")])))
 
 
 @router.post("/new/{kind}")
-@in_turn
-def create(request: Request, kind: Kind, fields: Posted, database: Db, caller: Who) -> Response:
+@expensive
+def create(request: Request, kind: Kind, fields: Posted, database: Db, caller: CurrentCaller) -> Response:
     return _act(request, Edit(database, caller, kind, fields))
 
 
 @router.get("/clusters/{name}/edit")
 @router.get("/profiles/{name}/edit")
-@in_turn
-def edit_page(request: Request, key: RecordKey, database: Db, caller: Who) -> Response:
+@expensive
+def edit_page(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
     caller.require("editor", key)
     newest = records.open_version(database, caller, key)
     return _page(request, Edit(database, caller, key.kind, opening_fields(key, newest), newest))
@@ -45,8 +45,8 @@ def edit_page(request: Request, key: RecordKey, database: Db, caller: Who) -> Re
 
 @router.post("/clusters/{name}/edit")
 @router.post("/profiles/{name}/edit")
-@in_turn
-def change(request: Request, key: RecordKey, fields: Posted, database: Db, caller: Who) -> Response:
+@expensive
+def change(request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller) -> Response:
     caller.require("editor", key)
     return _act(
         request, Edit(database, caller, key.kind, fields, records.open_version(database, caller, key))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from clusterbook.errors import Unavailable
 from clusterbook.server import metrics
-from clusterbook.server.live import Live, View
+from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.store import audit
 from clusterbook.store.names import Key
 
@@ -16,17 +16,17 @@ _LOOK_EVERY = 0.1
 
 
 class Waiters:
-    def __init__(self, live: Live) -> None:
+    def __init__(self, caches: Caches) -> None:
         self.is_closing = False
-        self._live = live
+        self._caches = caches
         self._waiting: dict[tuple[str, str], set[asyncio.Future[None]]] = defaultdict(set)
         self._count = 0
         self._look_now = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
 
-    async def wait(self, seen: View, key: Key, seconds: float, gone: "asyncio.Future[None]") -> None:
+    async def wait(self, seen: Snapshot, key: Key, seconds: float, gone: "asyncio.Future[None]") -> None:
         """Returns when the record may have changed since `seen`, the time is up, or the client is `gone`."""
-        if seen is not self._live.current:
+        if seen is not self._caches.current:
             return
         if self._count >= MAX_WAITERS:
             raise Unavailable(
@@ -55,19 +55,21 @@ class Waiters:
         self.is_closing = True
         self._wake(set(self._waiting))
 
-    async def _watch(self, seen: View) -> None:
+    async def _watch(self, seen: Snapshot) -> None:
         while self._waiting:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._look_now.wait(), _LOOK_EVERY)
             self._look_now.clear()
             try:
-                view = await self._live.view()
-                if view.head != seen.head:
-                    changed = await asyncio.to_thread(audit.changed_since, self._live.database, seen.head[0])
+                snapshot = await self._caches.snapshot()
+                if snapshot.head != seen.head:
+                    changed = await asyncio.to_thread(
+                        audit.changed_since, self._caches.database, seen.head[0]
+                    )
                     # Any waiter's token may be the revoked one, and a restored database has no new entries.
                     concerns_all = not changed or any(kind == "tokens" for kind, _ in changed)
                     self._wake(set(self._waiting) if concerns_all else changed)
-                    seen = view
+                    seen = snapshot
             except Unavailable:
                 await asyncio.sleep(0.5)
 

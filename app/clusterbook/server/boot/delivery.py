@@ -11,10 +11,10 @@ from starlette.types import Receive, Scope, Send
 
 from clusterbook.api_types.forms import RecordForm, TaskForm
 from clusterbook.server import headers
-from clusterbook.server.live import Live, View
-from clusterbook.server.payloads import BootPayload, Payload, record_payload
-from clusterbook.server.recorder import Recorder
-from clusterbook.server.waiters import Waiters
+from clusterbook.server.boot.caches import Caches, Snapshot
+from clusterbook.server.boot.payloads import BootPayload, Payload, record_payload
+from clusterbook.server.boot.recorder import Recorder
+from clusterbook.server.boot.waiters import Waiters
 from clusterbook.store import launches, records
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
@@ -22,7 +22,7 @@ from clusterbook.store.launches import Target
 from clusterbook.store.names import Key
 from clusterbook.store.tables.records import Version
 from clusterbook.wire import formats
-from clusterbook.wire.template import Selector
+from clusterbook.wire.task_encoder import Selector
 
 _MEDIA_TYPES = {form: media_type.encode() for form, media_type in formats.MEDIA_TYPES.items()}
 _JOINED_UP_TO = 16 * 1024
@@ -93,77 +93,81 @@ class _Resolved:
 
 class Delivery:
     def __init__(self, database: Database) -> None:
-        self.live = Live(database)
-        self.waiters = Waiters(self.live)
+        self.caches = Caches(database)
+        self.waiters = Waiters(self.caches)
         self.recorder = Recorder(database)
         # Other forms are written anew for each task, which must not crowd out the binary fetch's look-ups.
         self._rewriting = anyio.CapacityLimiter(2)
 
     async def answer(self, wanted: Wanted, scope: Scope, receive: Receive) -> Reply:
         sent, address = headers.by_name(scope), headers.client_address(scope)
-        view = await self.live.view()
-        reply = await self._answer(wanted, view, sent, address)
+        snapshot = await self.caches.snapshot()
+        reply = await self._answer(wanted, snapshot, sent, address)
         if reply.status_code != 304 or not wanted.wait:
             return reply
         deadline = time.monotonic() + wanted.wait
         gone = asyncio.ensure_future(_disconnection(receive))
         try:
             while reply.status_code == 304 and not self.waiters.is_closing:
-                await self.waiters.wait(view, wanted.key, deadline - time.monotonic(), gone)
+                await self.waiters.wait(snapshot, wanted.key, deadline - time.monotonic(), gone)
                 if gone.done() or time.monotonic() >= deadline:
                     break
-                view = await self.live.view()
-                reply = await self._answer(wanted, view, sent, address)
+                snapshot = await self.caches.snapshot()
+                reply = await self._answer(wanted, snapshot, sent, address)
         finally:
             gone.cancel()
         return reply
 
-    async def _answer(self, wanted: Wanted, view: View, sent: dict[bytes, bytes], address: str) -> Reply:
+    async def _answer(
+        self, wanted: Wanted, snapshot: Snapshot, sent: dict[bytes, bytes], address: str
+    ) -> Reply:
         key = wanted.key
-        caller = await self.live.caller(view, headers.bearer(sent), address)
+        caller = await self.caches.caller(snapshot, headers.bearer(sent), address)
         caller.require("reader", key)
         memo_key = (key.kind, key.name, wanted.ref, wanted.launch, wanted.task is None)
-        found = view.values.get(memo_key) or await view.load(memo_key, partial(self._resolve, caller, wanted))
+        found = snapshot.values.get(memo_key) or await snapshot.load(
+            memo_key, partial(self._resolve, caller, wanted)
+        )
         takes_gzip = headers.takes_gzip(sent.get(b"accept-encoding", b""))
         if wanted.task is None:
             payload = await self._record_payload(caller, wanted, found.version)
             gzipped = takes_gzip and bool(payload.gzipped)
             tag = headers.etag(found.stamp, wanted.record_form or "", gzipped)
-            if not headers.none_match(sent.get(b"if-none-match"), tag):
+            if headers.client_has(sent.get(b"if-none-match"), tag):
                 return found.unchanged(tag)
             body = payload.gzipped if gzipped else payload.body
             return found.reply(tag, wanted.record_form or "json", payload.sha256, gzipped, body)
 
-        boot = self.live.content.values.get(found.sha256) or await self._boot_payload(
+        boot = self.caches.content.values.get(found.sha256) or await self._boot_payload(
             caller, key, found.version
         )
-        template = boot.template
-        slot = template.slot(wanted.task)
+        encoder = boot.encoder
+        slot = encoder.slot(wanted.task)
         if found.pin:
             self.recorder.note(found.pin, slot.rank, address)
-        tail = template.tail(slot)
+        tail = encoder.tail(slot)
         variant = f"{slot.rank}.{wanted.task.replica}"
         gzipped, form = takes_gzip and boot.is_worth_compressing, wanted.task_form
         tag = headers.etag(found.stamp, variant if form == "protobuf" else f"{variant}.{form}", gzipped)
-        if not headers.none_match(sent.get(b"if-none-match"), tag):
+        if headers.client_has(sent.get(b"if-none-match"), tag):
             return found.unchanged(tag)
         if form == "protobuf":
-            shared, own = boot.gzip_parts(slot, tail) if gzipped else (template.cluster, tail)
-            return found.reply(tag, form, template.sha256(tail), gzipped, shared, own)
+            shared, own = boot.gzip_parts(slot, tail) if gzipped else (encoder.cluster, tail)
+            return found.reply(tag, form, encoder.sha256(tail), gzipped, shared, own)
         payload = await anyio.to_thread.run_sync(
-            lambda: Payload(formats.rewrite("ServerDef", template.cluster + tail, form), gzipped),
+            lambda: Payload(formats.rewrite("ServerDef", encoder.cluster + tail, form), gzipped),
             limiter=self._rewriting,
         )
         return found.reply(tag, form, payload.sha256, gzipped, payload.gzipped or payload.body)
 
     async def _resolve(self, caller: Caller, wanted: Wanted) -> _Resolved:
-        database, key, task = self.live.database, wanted.key, wanted.task
+        database, key, task = self.caches.database, wanted.key, wanted.task
         target = await asyncio.to_thread(
             launches.resolve, database, caller, key, wanted.ref, wanted.launch, bool(task)
         )
         if wanted.launch is not None and target.pin is None:
             if task:  # A fetch that fails must pin nothing.
-                (await self._boot_payload(caller, key, target.version)).template.slot(task)
+                (await self._boot_payload(caller, key, target.version)).encoder.slot(task)
             number = target.version.number
             target = await asyncio.to_thread(
                 launches.pin, database, caller, key, wanted.ref, wanted.launch, number
@@ -172,17 +176,17 @@ class Delivery:
 
     async def _boot_payload(self, caller: Caller, key: Key, version: Version) -> BootPayload:
         def make() -> BootPayload:
-            return BootPayload(records.body(self.live.database, caller, key, version))
+            return BootPayload(records.body(self.caches.database, caller, key, version))
 
-        return await self.live.content.load(version.sha256, partial(asyncio.to_thread, make))
+        return await self.caches.content.load(version.sha256, partial(asyncio.to_thread, make))
 
     async def _record_payload(self, caller: Caller, wanted: Wanted, version: Version) -> Payload:
         def make() -> Payload:
-            body = records.body(self.live.database, caller, wanted.key, version)
+            body = records.body(self.caches.database, caller, wanted.key, version)
             return record_payload(wanted.key.kind, version, body, wanted.record_form)
 
         memo_key = (wanted.key, version.number, version.sha256, version.created_at, wanted.record_form)
-        return await self.live.content.load(memo_key, partial(asyncio.to_thread, make))
+        return await self.caches.content.load(memo_key, partial(asyncio.to_thread, make))
 
 
 async def _disconnection(receive: Receive) -> None:

@@ -7,14 +7,14 @@ import anyio
 from fastapi import Depends, Request
 
 from clusterbook.api_types.common import Kind
-from clusterbook.server.delivery import Delivery
+from clusterbook.server.boot.delivery import Delivery
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
 
 API = "/api/v1"
 # A large input takes hundreds of megabytes and the interpreter's lock, so only a few are worked on at once.
-HEAVY_AT_ONCE = 3
+EXPENSIVE_AT_ONCE = 3
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -25,11 +25,13 @@ def route_path(request: Request) -> str:
     return cast(str, request.scope["path"].removeprefix(request.scope.get("root_path", "")))
 
 
-async def heavy(
+async def run_expensive(
     request: Request, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result:
     """Runs work whose cost grows with an input, in a thread, in its turn."""
-    return await anyio.to_thread.run_sync(lambda: work(*args, **kwargs), limiter=request.app.state.heavy_work)
+    return await anyio.to_thread.run_sync(
+        lambda: work(*args, **kwargs), limiter=request.app.state.expensive_work
+    )
 
 
 async def _database(request: Request) -> Database:
@@ -50,7 +52,7 @@ async def _kind(request: Request) -> Kind:
 
 Db = Annotated[Database, Depends(_database)]
 Deliveries = Annotated[Delivery, Depends(_delivery)]
-Who = Annotated[Caller, Depends(_caller)]
+CurrentCaller = Annotated[Caller, Depends(_caller)]
 RecordKind = Annotated[Kind, Depends(_kind)]
 
 

@@ -17,7 +17,7 @@ from clusterbook.store.tables.records import Version
 from clusterbook.wire import formats
 from clusterbook.wire.json_writer import to_json
 from clusterbook.wire.schema import Message
-from clusterbook.wire.template import Slot, Template
+from clusterbook.wire.task_encoder import Slot, TaskEncoder
 
 # A smaller body fits in one packet as it is.
 WORTH_COMPRESSING = 1024
@@ -47,24 +47,24 @@ def record_payload(kind: Kind, version: Version, body: bytes, form: RecordForm |
 
 
 class BootPayload:
-    """A Template whose shared parts are compressed once.
+    """A TaskEncoder whose shared parts are compressed once.
 
     Deflate blocks can be joined when each ends on a byte and refers to nothing before it. So a task's gzip
     is the shared parts with its own few bytes between them as stored blocks, and a CRC that is carried on.
     """
 
     def __init__(self, stored: bytes) -> None:
-        self.template = template = Template(stored)
+        self.encoder = encoder = TaskEncoder(stored)
         self.is_worth_compressing = len(stored) >= WORTH_COMPRESSING
-        self._cluster = _GZIP_HEADER + _deflate(template.cluster)
-        self._options = _deflate(template.options)
-        self._filters = _deflate(template.filters)
-        self._cluster_crc = zlib.crc32(template.cluster)
-        self.memory = template.memory + len(self._cluster) + len(self._options) + len(self._filters) + 2000
+        self._cluster = _GZIP_HEADER + _deflate(encoder.cluster)
+        self._options = _deflate(encoder.options)
+        self._filters = _deflate(encoder.filters)
+        self._cluster_crc = zlib.crc32(encoder.cluster)
+        self.memory = encoder.memory + len(self._cluster) + len(self._options) + len(self._filters) + 2000
 
     def gzip_parts(self, slot: Slot, tail: bytes) -> tuple[bytes, bytes]:
         trailer = struct.pack(
-            "<II", zlib.crc32(tail, self._cluster_crc), len(self.template.cluster) + len(tail)
+            "<II", zlib.crc32(tail, self._cluster_crc), len(self.encoder.cluster) + len(tail)
         )
         own = (
             _stored(slot.identity),

@@ -16,16 +16,16 @@ from starlette.types import Receive, Scope, Send
 from clusterbook.errors import ClusterbookError
 from clusterbook.server import metrics
 from clusterbook.server.api.boot import RankQuery, TaskQuery
-from clusterbook.server.delivery import Wanted
+from clusterbook.server.boot.delivery import Wanted
+from clusterbook.server.dependencies import API
 from clusterbook.server.gate import log_request
 from clusterbook.server.problems import problem
-from clusterbook.server.state import API
 from clusterbook.store.names import NAME, Key
 
 _BOOT_PATH = re.compile(rf"{API}/clusters/({NAME})/(?:tasks/([^/]+)|ranks)/([0-9]{{1,9}})")
 
 
-class FastPath:
+class BootShortcut:
     def __init__(self, app: FastAPI) -> None:
         self.app = app
 

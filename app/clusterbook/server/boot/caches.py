@@ -1,7 +1,7 @@
 """What one server process keeps in memory, and how that stays as fresh as the database.
 
 Versions never change, so what is made from them is cached by digest. Tokens and refs do change, so they
-are cached in a View, which is thrown away whenever the audit log's head has moved. Each request reads the
+are cached in a Snapshot, which is thrown away whenever the audit log's head has moved. Each request reads the
 head first, and so sees every change that was acknowledged before it began, by any process.
 """
 
@@ -19,7 +19,7 @@ from clusterbook.store.database import Database
 from clusterbook.store.freshness import HeadMark, head_reader
 
 CONTENT_BYTES = 128 * 1024 * 1024
-_VIEW_ENTRIES = 10_000
+_SNAPSHOT_ENTRIES = 10_000
 
 Value = TypeVar("Value")
 
@@ -39,28 +39,28 @@ class Memo:
             return value
 
 
-class View(Memo):
+class Snapshot(Memo):
     def __init__(self, head: HeadMark) -> None:
         super().__init__({})
         self.head = head
 
 
-class Live:
+class Caches:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.content = Memo(LRUCache(CONTENT_BYTES, getsizeof=lambda value: min(value.memory, CONTENT_BYTES)))
-        self.current = View((-1, ""))
+        self.current = Snapshot((-1, ""))
         self._head = head_reader(database)
 
-    async def view(self) -> View:
+    async def snapshot(self) -> Snapshot:
         head = await self._head.read()
-        if head != self.current.head or len(self.current.values) > _VIEW_ENTRIES:
-            self.current = View(head)
+        if head != self.current.head or len(self.current.values) > _SNAPSHOT_ENTRIES:
+            self.current = Snapshot(head)
         return self.current
 
-    async def caller(self, view: View, secret: bytes, address: str) -> Caller:
+    async def caller(self, snapshot: Snapshot, secret: bytes, address: str) -> Caller:
         token_hash = tokens.digest(secret)
-        token = view.values.get(token_hash) or await view.load(
+        token = snapshot.values.get(token_hash) or await snapshot.load(
             token_hash, partial(asyncio.to_thread, tokens.by_hash, self.database, token_hash)
         )
         return tokens.caller_of(token, address)

@@ -39,7 +39,7 @@ class Slot(NamedTuple):
     replica: bytes
 
 
-class Template:
+class TaskEncoder:
     def __init__(self, stored: bytes) -> None:
         fields = split_fields(stored)
         self.cluster = fields[CLUSTER]

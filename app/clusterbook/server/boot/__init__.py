@@ -1,0 +1,1 @@
+"""What a starting task asks for: its caches, its waiting, and the record of who has asked."""
