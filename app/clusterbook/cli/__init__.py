@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from clusterbook import __version__
-from clusterbook.cli import access, boot, database, files, history, launches, output, records
+from clusterbook.cli import (
+    access,
+    audit,
+    boot,
+    database,
+    files,
+    history,
+    labels,
+    launches,
+    output,
+    records,
+    serve,
+)
 from clusterbook.errors import ClusterbookError
 
 
@@ -21,18 +33,18 @@ app = _group("Versioned, checked TensorFlow cluster definitions, served to every
 profile = _group("The same commands, for profiles: named RPCOptions.")
 token = _group("Create, list and revoke API tokens.")
 
-for _commands in (records.app, history.app):
+for _commands in (records.app, history.app, labels.app):
     app.add_typer(_commands)
     profile.add_typer(_commands)
 profile.command("clusters")(records.profile_users)
 token.add_typer(access.tokens)
 token.command("recover")(database.recover)
-access.audit.command("verify")(database.verify)
-for _commands in (boot.app, launches.app, files.app, access.app, database.app):
+audit.app.command("verify")(database.verify)
+for _commands in (boot.app, launches.app, files.app, access.app, serve.app, database.app):
     app.add_typer(_commands)
 app.add_typer(profile, name="profile")
 app.add_typer(token, name="token")
-app.add_typer(access.audit, name="audit")
+app.add_typer(audit.app, name="audit")
 
 
 def _show_version(asked: bool) -> None:

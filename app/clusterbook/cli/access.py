@@ -1,4 +1,4 @@
-"""Commands for signing in, tokens, and reading the audit log."""
+"""Commands for signing in, and for tokens."""
 
 import os
 import re
@@ -7,15 +7,13 @@ from typing import Annotated
 
 import typer
 
-from clusterbook.api_types.audit import AuditItem
 from clusterbook.api_types.common import Role
 from clusterbook.cli import options, output
-from clusterbook.cli.options import AsJson, Limit, Name
+from clusterbook.cli.options import AsJson, Name
 from clusterbook.errors import ClusterbookError
 
 app = typer.Typer()
 tokens = typer.Typer()
-audit = typer.Typer()
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -85,35 +83,3 @@ def revoke(name: Name) -> None:
     """End a token, from its next request on."""
     options.client().revoke_token(name)
     output.line(f"Revoked {name}.")
-
-
-@audit.callback(invoke_without_command=True, no_args_is_help=False)
-def show_audit(
-    context: typer.Context,
-    record: Annotated[str | None, typer.Option(help="Only this cluster, profile or token.")] = None,
-    actor: Annotated[str | None, typer.Option(help="Only what this token did.")] = None,
-    action: Annotated[str | None, typer.Option(help="Only this action, such as save or label.")] = None,
-    since: Annotated[str | None, typer.Option(help="Only from this date or time on, in UTC.")] = None,
-    limit: Limit = 50,
-    as_json: AsJson = False,
-) -> None:
-    """Show the audit log, newest first, or verify it."""
-    if context.invoked_subcommand:
-        return None
-    items = output.first(options.client().audit(record, actor, action, since), limit)
-    if as_json:
-        return output.as_json(items)
-    return output.table(
-        ("entry", "time", "actor", "from", "action", "record", "version", "detail"), map(_row, items)
-    )
-
-
-def _row(entry: AuditItem) -> tuple[object, ...]:
-    detail = " ".join(
-        str(value)
-        for key in ("message", "label", "launch", "role", "scope")
-        if (value := entry["detail"].get(key))
-    )
-    who = (entry["actor"], entry["address"])
-    what = (entry["action"], f"{entry['kind']}/{entry['record']}", entry["version"], detail)
-    return entry["sequence"], output.when(entry["time"]), *who, *what

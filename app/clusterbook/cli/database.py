@@ -22,30 +22,6 @@ app = typer.Typer()
 
 
 @app.command()
-def serve(
-    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8422,
-    workers: Annotated[int, typer.Option(min=1, help="Processes to serve with.")] = 1,
-    tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate chain, to serve HTTPS.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
-    root_path: Annotated[
-        str, typer.Option(help="The path prefix that a proxy serves this under, and strips.")
-    ] = "",
-    trusted_proxies: Annotated[
-        str,
-        typer.Option(
-            envvar="FORWARDED_ALLOW_IPS",
-            help="Addresses or networks whose X-Forwarded-* headers count, with commas.",
-        ),
-    ] = "",
-) -> None:
-    """Run the API and the dashboard."""
-    from clusterbook.server.serve import Listener, serve
-
-    serve(Listener(host, port, workers, tls_cert, tls_key, root_path, trusted_proxies))
-
-
-@app.command()
 def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A path, or - for standard output.")],
 ) -> None:

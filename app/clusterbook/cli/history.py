@@ -96,26 +96,6 @@ def rollback(
 
 
 @app.command()
-def label(
-    context: typer.Context,
-    name: Name,
-    label: Annotated[str, typer.Argument(metavar="LABEL")],
-    ref: Annotated[str | None, typer.Argument(metavar="[REF]", show_default=False)] = None,
-    delete: Annotated[bool, typer.Option("--delete", "-d", help="Remove the label.")] = False,
-) -> None:
-    """Point a label, such as prod, at a version."""
-    if delete == (ref is not None):
-        raise ClusterbookError("Give the REF that the label should name, or --delete.")
-    if ref is None:
-        options.records(context).unlabel(name, label)
-        output.line(f"Removed {label} from {name}.")
-    else:
-        output.line(
-            f"{label} is now version {options.records(context).label(name, label, ref)['version']} of {name}."
-        )
-
-
-@app.command()
 def watch(context: typer.Context, name: Name, ref: Ref = "latest", as_json: AsJson = False) -> None:
     """Print the version that a ref names, and again each time that changes."""
     for version in options.records(context).watch(name, ref):

@@ -11,7 +11,8 @@ from clusterbook.api_types.common import Strategy
 from clusterbook.api_types.forms import InputForm
 
 if TYPE_CHECKING:
-    from clusterbook.client.api import Client, Records
+    from clusterbook.client.api import Client
+    from clusterbook.client.api.records import Records
 
 Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
 File = Annotated[

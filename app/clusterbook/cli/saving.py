@@ -13,7 +13,7 @@ import typer
 
 from clusterbook.api_types.records import VersionDetail, VersionInfo
 from clusterbook.cli import output, seen
-from clusterbook.client.api import Records
+from clusterbook.client.api.records import Records
 from clusterbook.errors import BaseRequired, ClusterbookError, Invalid, NotFound, Stale
 from clusterbook.wire.json_syntax import dump
 

@@ -10,7 +10,7 @@ from clusterbook.api_types.records import VersionInfo
 from clusterbook.client.settings import cache_dir, write_privately
 
 if TYPE_CHECKING:
-    from clusterbook.client.api import Records
+    from clusterbook.client.api.records import Records
 
 
 def _file(records: "Records", name: str) -> Path:

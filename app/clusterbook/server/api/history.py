@@ -6,17 +6,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from pydantic_core import to_json
-from starlette.concurrency import run_in_threadpool
 
 from clusterbook.api_types.common import Page
-from clusterbook.api_types.records import Blame, Diff, HistoryItem, LabelInfo
+from clusterbook.api_types.records import Blame, Diff, HistoryItem
 from clusterbook.server import headers
-from clusterbook.server.api.description import body_of, problems
-from clusterbook.server.api.parameters import NoParameters, Note, Paged, Parameters, Ref, json_body
+from clusterbook.server.api.description import problems
+from clusterbook.server.api.parameters import Note, Paged, Parameters, Ref
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey, run_expensive
-from clusterbook.store import history, records, saves
-from clusterbook.store.names import LARGEST_NUMBER, LATEST
+from clusterbook.store import history, saves
+from clusterbook.store.names import LATEST
 
 router = APIRouter()
 
@@ -32,10 +31,6 @@ class DiffQuery(RefQuery):
 class RollbackQuery(Parameters):
     ref: Ref
     message: Note = ""
-
-
-class LabelBody(Parameters):
-    version: int = Field(strict=True, ge=0, le=LARGEST_NUMBER)
 
 
 async def large_json(request: Request, make: Callable[[], object]) -> Response:
@@ -94,20 +89,3 @@ async def rollback(
         return saved_response(request, saved)
 
     return await run_expensive(request, roll_back)
-
-
-@router.put("/{name}/labels/{label}", openapi_extra=body_of(LabelBody))
-async def set_label(
-    key: RecordKey, label: str, _: NoParameters, request: Request, database: Db, caller: CurrentCaller
-) -> LabelInfo:
-    """Makes or moves a label."""
-    caller.require("editor", key)
-    body = await json_body(request, LabelBody)
-    number = await run_in_threadpool(records.set_label, database, caller, key, label, str(body.version))
-    return {"label": label, "version": number}
-
-
-@router.delete("/{name}/labels/{label}", status_code=204)
-def remove_label(key: RecordKey, label: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
-    """Removes a label."""
-    records.remove_label(database, caller, key, label)

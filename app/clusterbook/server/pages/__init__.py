@@ -3,8 +3,8 @@
 from fastapi import APIRouter, FastAPI
 
 from clusterbook.server.pages import (
-    access,
     assets,
+    audit,
     cluster,
     convert,
     history,
@@ -13,6 +13,7 @@ from clusterbook.server.pages import (
     profile,
     reference,
     sign_in,
+    tokens,
 )
 from clusterbook.server.pages.editor import routes as editor
 from clusterbook.server.pages.failures import error_page
@@ -24,7 +25,19 @@ __all__ = ["COOKIE", "error_page", "install", "refuse_cross_site"]
 
 def install(app: FastAPI) -> None:
     pages = APIRouter(include_in_schema=False)
-    for module in (assets, sign_in, lists, cluster, profile, editor, launches, access, convert, reference):
+    for module in (
+        assets,
+        sign_in,
+        lists,
+        cluster,
+        profile,
+        editor,
+        launches,
+        audit,
+        tokens,
+        convert,
+        reference,
+    ):
         pages.include_router(module.router)
     for kind in ("clusters", "profiles"):
         pages.include_router(history.router, prefix=f"/{kind}")

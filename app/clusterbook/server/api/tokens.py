@@ -1,18 +1,15 @@
-"""Tokens and the audit log."""
+"""Tokens."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from clusterbook.api_types.access import Identity, NewToken, TokenInfo
-from clusterbook.api_types.audit import AuditItem
 from clusterbook.api_types.common import Page, Role
 from clusterbook.server.api.description import body_of, problems
-from clusterbook.server.api.parameters import NoParameters, Paged, PageQuery, Parameters, json_body
+from clusterbook.server.api.parameters import NoParameters, Paged, Parameters, json_body
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.store import audit, tokens
+from clusterbook.store import tokens
 
 router = APIRouter()
 
@@ -22,13 +19,6 @@ class TokenBody(Parameters):
     role: Role
     scope: str | None = Field(None, description="A glob over record names, with * and ?.")
     expires_in: float | None = Field(None, strict=True, description="Seconds from now.")
-
-
-class AuditQuery(PageQuery):
-    record: str = ""
-    actor: str = ""
-    action: str = Field("", description=f"One of {', '.join(audit.ACTIONS)}.")
-    since: str = Field("", description="An ISO 8601 date or time, in UTC unless it has an offset.")
 
 
 @router.get("/whoami")
@@ -59,9 +49,3 @@ def list_tokens(query: Paged, database: Db, caller: CurrentCaller) -> Page[Token
 def revoke_token(name: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """From the next request on, on every replica."""
     tokens.revoke(database, caller, name)
-
-
-@router.get("/audit")
-def list_audit(query: Annotated[AuditQuery, Query()], database: Db, caller: CurrentCaller) -> Page[AuditItem]:
-    """Newest first."""
-    return audit.entries(database, caller, query.window, query.record, query.actor, query.action, query.since)

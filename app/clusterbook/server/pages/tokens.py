@@ -1,4 +1,4 @@
-"""The audit log, and tokens."""
+"""Tokens."""
 
 from fastapi import APIRouter, Request
 from starlette.responses import Response
@@ -10,31 +10,11 @@ from clusterbook.findings import bad_parameter
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages.posts import Fields, Posted, choice
 from clusterbook.server.pages.rendering import redirect, render
-from clusterbook.store import audit, tokens
+from clusterbook.store import tokens
 from clusterbook.store.paging import Window
 from clusterbook.text import quote
 
 router = APIRouter()
-
-
-@router.get("/audit")
-def audit_page(
-    request: Request,
-    database: Db,
-    caller: CurrentCaller,
-    record: str = "",
-    actor: str = "",
-    action: str = "",
-    since: str = "",
-    cursor: str = "",
-) -> Response:
-    page, error = None, None
-    try:
-        window = Window(cursor=cursor)
-        page = audit.entries(database, caller, window, record.strip(), actor.strip(), action, since.strip())
-    except Invalid as invalid:
-        error = invalid
-    return render(request, "audit.html", 422 if error else 200, page=page, error=error, actions=audit.ACTIONS)
 
 
 @router.get("/tokens")
