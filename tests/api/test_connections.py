@@ -1,4 +1,4 @@
-"""A connection's first boot fetch takes a short cut, which no client should be able to notice."""
+"""What a client may do with a connection."""
 
 import socket
 import time

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from types import FrameType
 
 import anyio
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
@@ -18,9 +18,12 @@ from starlette.responses import Response
 from clusterbook import __version__
 from clusterbook.errors import ClusterbookError
 from clusterbook.server import api, pages
+from clusterbook.server.access import admit, identify
 from clusterbook.server.boot.delivery import Delivery
-from clusterbook.server.dependencies import EXPENSIVE_AT_ONCE, route_path
+from clusterbook.server.boot.shortcut import BootShortcut
+from clusterbook.server.dependencies import EXPENSIVE_AT_ONCE
 from clusterbook.server.gate import Gate, error_response
+from clusterbook.server.paths import route_path
 from clusterbook.server.problems import invalid_request
 from clusterbook.store.database import Database
 
@@ -34,12 +37,14 @@ def create_app(database: Database) -> FastAPI:
         summary="Versioned, checked TensorFlow cluster definitions, served to every task at boot.",
         docs_url=None,
         redoc_url=None,
+        dependencies=[Depends(admit)],
         lifespan=_lifespan,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.database = database
-    app.add_middleware(Gate)
+    app.add_middleware(BootShortcut)
+    app.add_middleware(Gate)  # The last one added is the first that a request meets.
     for kind in (ClusterbookError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _handle)
     api.install(app)
@@ -53,13 +58,16 @@ async def _handle(request: Request, raised: Exception) -> Response:
     if isinstance(raised, ClusterbookError):
         return await error_response(request, raised)
     assert isinstance(raised, HTTPException)
+    await identify(request)  # No route has checked the token, and a stranger learns nothing of the routes.
     reasons = {404: "There is nothing at this address.", 405: f"This address does not take {request.method}."}
     error = ClusterbookError(reasons.get(raised.status_code, raised.detail))
     error.status = raised.status_code
     response = await error_response(request, error)
     if raised.status_code == 405:  # Starlette would name only the methods of the first route that fits.
         routes = (route for route in iter_route_contexts(request.app.routes) if route.methods)
-        fitting = (route.methods or () for route in routes if route.path_regex.match(route_path(request)))
+        fitting = (
+            route.methods or () for route in routes if route.path_regex.match(route_path(request.scope))
+        )
         response.headers["Allow"] = ", ".join(sorted(set().union(*fitting)))
     return response
 
@@ -74,11 +82,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.delivery = delivery = Delivery(database)
     database.after_commit = lambda: loop.call_soon_threadsafe(delivery.waiters.look_now)
     _before_stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
-    recording = asyncio.create_task(delivery.recorder.run())
-    yield
-    recording.cancel()
-    await delivery.recorder.flush()
-    await delivery.caches.close()
+    async with delivery.running():
+        yield
     database.after_commit = lambda: None
     database.close()
 

@@ -8,21 +8,16 @@ from fastapi import Depends, Request
 
 from clusterbook.api_types.common import Kind
 from clusterbook.server.boot.delivery import Delivery
+from clusterbook.server.paths import API, route_path
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
 
-API = "/api/v1"
 # A large input takes hundreds of megabytes and the interpreter's lock, so only a few are worked on at once.
 EXPENSIVE_AT_ONCE = 3
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
-
-def route_path(request: Request) -> str:
-    """The path without the prefix that a proxy serves the application under."""
-    return cast(str, request.scope["path"].removeprefix(request.scope.get("root_path", "")))
 
 
 async def run_expensive(
@@ -47,7 +42,7 @@ async def _caller(request: Request) -> Caller:
 
 
 async def _kind(request: Request) -> Kind:
-    return "profiles" if route_path(request).removeprefix(API).startswith("/profiles") else "clusters"
+    return "profiles" if route_path(request.scope).removeprefix(API).startswith("/profiles") else "clusters"
 
 
 Db = Annotated[Database, Depends(_database)]

@@ -16,7 +16,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.server.protocol import BootFirstProtocol
+from clusterbook.server.protocol import BoundedProtocol
 from clusterbook.server.settings import Settings
 from clusterbook.store import sign_ins, tokens
 
@@ -85,7 +85,7 @@ def serve(listener: Listener) -> None:
             proxy_headers=bool(listener.trusted_proxies),
             forwarded_allow_ips=listener.trusted_proxies,
             backlog=8192,
-            http=BootFirstProtocol,
+            http=BoundedProtocol,
             ws="none",
             access_log=False,
             server_header=False,
@@ -99,9 +99,8 @@ def serve(listener: Listener) -> None:
 def application() -> ASGIApp:
     """Called in each worker."""
     from clusterbook.server.app import create_app
-    from clusterbook.server.boot.shortcut import BootShortcut
 
-    app = BootShortcut(create_app(Settings().open_database()))
+    app = create_app(Settings().open_database())
     # Beside a save, a boot fetch waits this long each time that it takes the interpreter's lock back.
     sys.setswitchinterval(0.0005)
     # Otherwise each large input makes the collector run hundreds of times, and walk every imported module.

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends, FastAPI
 
 from clusterbook.server.api import audit, boot, convert, description, health, history, labels, records, tokens
 from clusterbook.server.api.parameters import refuse_repeats
-from clusterbook.server.dependencies import API
+from clusterbook.server.paths import API
 
 
 def install(app: FastAPI) -> None:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from clusterbook.api_types.audit import AuditItem
 from clusterbook.api_types.common import Page
+from clusterbook.server.access import needs
 from clusterbook.server.api.parameters import PageQuery
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.store import audit
@@ -22,6 +23,7 @@ class AuditQuery(PageQuery):
 
 
 @router.get("/audit")
+@needs("reader")
 def list_audit(query: Annotated[AuditQuery, Query()], database: Db, caller: CurrentCaller) -> Page[AuditItem]:
     """Newest first."""
     return audit.entries(database, caller, query.window, query.record, query.actor, query.action, query.since)

@@ -8,6 +8,7 @@ from pydantic import Field
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.forms import TaskForm
 from clusterbook.api_types.launches import Board, LaunchInfo
+from clusterbook.server.access import needs
 from clusterbook.server.api.description import DELIVERY, problems
 from clusterbook.server.api.history import large_json
 from clusterbook.server.api.parameters import NoParameters, Number, PageQuery, Position, ReadQuery
@@ -46,6 +47,7 @@ class LaunchesQuery(PageQuery):
 
 
 @router.get("/{name}/tasks/{job}/{index}", responses=DELIVERY | problems(409))
+@needs("reader")
 async def get_task(
     key: RecordKey,
     job: str,
@@ -55,10 +57,11 @@ async def get_task(
     delivery: Deliveries,
 ) -> Response:
     """The boot fetch: that task's ServerDef, in canonical bytes."""
-    return await delivery.answer(query.wanted(key, job, index), request.scope, request.receive)
+    return await delivery.answer(query.wanted(key, job, index), request)
 
 
 @router.get("/{name}/ranks/{rank}", responses=DELIVERY | problems(409))
+@needs("reader")
 async def get_rank(
     key: RecordKey,
     rank: Position,
@@ -67,10 +70,11 @@ async def get_rank(
     delivery: Deliveries,
 ) -> Response:
     """The same for a scheduler's flat rank: chief, worker, ps, then the other jobs by name."""
-    return await delivery.answer(query.wanted(key, None, rank), request.scope, request.receive)
+    return await delivery.answer(query.wanted(key, None, rank), request)
 
 
 @router.get("/{name}/launches")
+@needs("reader")
 def list_launches(
     key: RecordKey, query: Annotated[LaunchesQuery, Query()], database: Db, caller: CurrentCaller
 ) -> Page[LaunchInfo]:
@@ -79,6 +83,7 @@ def list_launches(
 
 
 @router.get("/{name}/launches/{id}", response_model=Board)
+@needs("reader")
 async def get_launch(
     key: RecordKey, id: str, _: NoParameters, request: Request, database: Db, caller: CurrentCaller
 ) -> Response:
@@ -87,6 +92,7 @@ async def get_launch(
 
 
 @router.delete("/{name}/launches/{id}", status_code=204)
+@needs("editor")
 def delete_launch(key: RecordKey, id: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Frees the id: the next fetch with it pins anew."""
     launches.remove(database, caller, key, id)

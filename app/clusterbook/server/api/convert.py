@@ -7,6 +7,7 @@ from pydantic import Field
 
 from clusterbook.api_types.forms import MessageName, OutputForm
 from clusterbook.definition import importers
+from clusterbook.server.access import needs
 from clusterbook.server.api.description import ANY_FORM, FILE_BODY
 from clusterbook.server.api.parameters import InputQuery
 from clusterbook.server.dependencies import run_expensive
@@ -21,6 +22,7 @@ class ConvertQuery(InputQuery):
 
 
 @router.post("/convert/{message}", responses={200: {"content": ANY_FORM}}, openapi_extra=FILE_BODY)
+@needs("reader")
 async def convert(
     message: MessageName, query: Annotated[ConvertQuery, Query()], request: Request
 ) -> Response:

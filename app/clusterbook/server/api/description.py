@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from clusterbook.api_types.common import Problem
-from clusterbook.server.dependencies import API
+from clusterbook.server.paths import API
 from clusterbook.server.problems import MEDIA_TYPE
 from clusterbook.store.names import LAUNCH_ID, NAME
 from clusterbook.wire.formats import MEDIA_TYPES

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import PlainTextResponse
 
+from clusterbook.server.access import needs
 from clusterbook.server.api.description import problems
 from clusterbook.server.dependencies import Deliveries
 from clusterbook.server.metrics import exposition
@@ -12,12 +13,14 @@ router = APIRouter(tags=["health"])
 
 
 @router.get("/healthz")
+@needs("anyone")
 async def healthz() -> dict[str, str]:
     """The process is up."""
     return {"status": "ok"}
 
 
 @router.get("/readyz", responses=problems(503))
+@needs("anyone")
 async def readyz(delivery: Deliveries) -> dict[str, str]:
     """The database answers."""
     await delivery.caches.snapshot()
@@ -25,6 +28,7 @@ async def readyz(delivery: Deliveries) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems(401, 503))
+@needs("reader")
 def metrics() -> PlainTextResponse:
     """For Prometheus, with any token."""
     return PlainTextResponse(exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.records import Blame, Diff, HistoryItem
 from clusterbook.server import headers
+from clusterbook.server.access import needs
 from clusterbook.server.api.description import problems
 from clusterbook.server.api.parameters import Note, Paged, Parameters, Ref
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
@@ -39,12 +40,14 @@ async def large_json(request: Request, make: Callable[[], object]) -> Response:
 
 
 @router.get("/{name}/versions")
+@needs("reader")
 def list_versions(key: RecordKey, query: Paged, database: Db, caller: CurrentCaller) -> Page[HistoryItem]:
     """Newest first."""
     return history.timeline(database, caller, key, query.window)
 
 
 @router.get("/{name}/diff", response_model=Diff)
+@needs("reader")
 async def diff(
     key: RecordKey,
     query: Annotated[DiffQuery, Query()],
@@ -57,6 +60,7 @@ async def diff(
 
 
 @router.get("/{name}/blame", response_model=Blame)
+@needs("reader")
 async def blame(
     key: RecordKey, query: Annotated[RefQuery, Query()], request: Request, database: Db, caller: CurrentCaller
 ) -> Response:
@@ -67,6 +71,7 @@ async def blame(
 @router.post(
     "/{name}/rollback", responses={200: SAVED, 201: {**SAVED, "description": "Restored."}, **problems(412)}
 )
+@needs("editor")
 async def rollback(
     key: RecordKey,
     query: Annotated[RollbackQuery, Query()],

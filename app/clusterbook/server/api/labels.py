@@ -5,6 +5,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from clusterbook.api_types.records import LabelInfo
+from clusterbook.server.access import needs
 from clusterbook.server.api.description import body_of
 from clusterbook.server.api.parameters import NoParameters, Parameters, json_body
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
@@ -19,6 +20,7 @@ class LabelBody(Parameters):
 
 
 @router.put("/{name}/labels/{label}", openapi_extra=body_of(LabelBody))
+@needs("editor")
 async def set_label(
     key: RecordKey, label: str, _: NoParameters, request: Request, database: Db, caller: CurrentCaller
 ) -> LabelInfo:
@@ -30,6 +32,7 @@ async def set_label(
 
 
 @router.delete("/{name}/labels/{label}", status_code=204)
+@needs("editor")
 def remove_label(key: RecordKey, label: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Removes a label."""
     records.remove_label(database, caller, key, label)

@@ -11,6 +11,7 @@ from clusterbook.api_types.forms import RecordForm
 from clusterbook.api_types.records import ProfileUser, RecordItem, VersionDetail
 from clusterbook.definition import importers
 from clusterbook.server import headers
+from clusterbook.server.access import needs
 from clusterbook.server.api.description import FILE_BODY, RECORD_DELIVERY, problems
 from clusterbook.server.api.parameters import (
     InputQuery,
@@ -63,6 +64,7 @@ class SaveQuery(InputQuery):
 
 
 @router.get("")
+@needs("reader")
 def list_records(
     kind: RecordKind, query: Annotated[ListQuery, Query()], database: Db, caller: CurrentCaller
 ) -> Page[RecordItem]:
@@ -71,13 +73,14 @@ def list_records(
 
 
 @router.get("/{name}", responses=RECORD_DELIVERY | problems(409))
+@needs("reader")
 async def get_record(
     key: RecordKey, query: Annotated[RecordQuery, Query()], request: Request, delivery: Deliveries
 ) -> Response:
     """A version with its definition, or with `as=` or `Accept: application/protobuf` the bare message."""
     form = query.form or ("protobuf" if _wants_bytes(request) else None)
     wanted = Wanted(key, query.ref, query.launch, query.wait, record_form=form)
-    return await delivery.answer(wanted, request.scope, request.receive)
+    return await delivery.answer(wanted, request)
 
 
 @router.put(
@@ -85,6 +88,7 @@ async def get_record(
     responses={200: SAVED, 201: {**SAVED, "description": "Created."}, **problems(412, 428)},
     openapi_extra=FILE_BODY,
 )
+@needs("editor")
 async def save_record(
     key: RecordKey,
     query: Annotated[SaveQuery, Query()],
@@ -115,18 +119,21 @@ async def save_record(
 
 
 @router.delete("/{name}", status_code=204)
+@needs("editor")
 def archive_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Archives it. Its history stays, and launches that are already pinned still boot."""
     records.set_archived(database, caller, key, True)
 
 
 @router.post("/{name}/restore", status_code=204)
+@needs("editor")
 def restore_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Brings it back from the archive as it was."""
     records.set_archived(database, caller, key, False)
 
 
 @profile_router.get("/{name}/clusters")
+@needs("reader")
 def list_profile_users(
     key: RecordKey, query: Paged, database: Db, caller: CurrentCaller
 ) -> Page[ProfileUser]:

@@ -6,6 +6,7 @@ from starlette.concurrency import run_in_threadpool
 
 from clusterbook.api_types.access import Identity, NewToken, TokenInfo
 from clusterbook.api_types.common import Page, Role
+from clusterbook.server.access import needs
 from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.parameters import NoParameters, Paged, Parameters, json_body
 from clusterbook.server.dependencies import CurrentCaller, Db
@@ -22,12 +23,14 @@ class TokenBody(Parameters):
 
 
 @router.get("/whoami")
+@needs("reader")
 async def whoami(_: NoParameters, caller: CurrentCaller) -> Identity:
     """The token that made this request."""
     return {"name": caller.name, "role": caller.role, "scope": caller.scope}
 
 
 @router.post("/tokens", status_code=201, responses=problems(409), openapi_extra=body_of(TokenBody))
+@needs("admin")
 async def create_token(
     _: NoParameters, request: Request, response: Response, database: Db, caller: CurrentCaller
 ) -> NewToken:
@@ -40,12 +43,14 @@ async def create_token(
 
 
 @router.get("/tokens")
+@needs("admin")
 def list_tokens(query: Paged, database: Db, caller: CurrentCaller) -> Page[TokenInfo]:
     """By name."""
     return tokens.listing(database, caller, query.window)
 
 
 @router.delete("/tokens/{name}", status_code=204, responses=problems(409))
+@needs("admin")
 def revoke_token(name: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """From the next request on, on every replica."""
     tokens.revoke(database, caller, name)

@@ -2,15 +2,20 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
 import anyio
+from fastapi import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from clusterbook.api_types.forms import RecordForm, TaskForm
 from clusterbook.server import headers
+from clusterbook.server.access import identify
+from clusterbook.server.background import repeating
 from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.server.boot.payloads import BootPayload, Payload, record_payload
 from clusterbook.server.boot.recorder import Recorder
@@ -99,30 +104,35 @@ class Delivery:
         # Other forms are written anew for each task, which must not crowd out the binary fetch's look-ups.
         self._rewriting = anyio.CapacityLimiter(2)
 
-    async def answer(self, wanted: Wanted, scope: Scope, receive: Receive) -> Reply:
-        sent, address = headers.by_name(scope), headers.client_address(scope)
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with repeating("writing the boards", self.recorder.write, pause=1):
+            yield
+        await self.recorder.flush()
+        await self.caches.close()
+
+    async def answer(self, wanted: Wanted, request: Request) -> Reply:
         snapshot = await self.caches.snapshot()
-        reply = await self._answer(wanted, snapshot, sent, address)
+        reply = await self._answer(wanted, snapshot, request)
         if reply.status_code != 304 or not wanted.wait:
             return reply
         deadline = time.monotonic() + wanted.wait
-        gone = asyncio.ensure_future(_disconnection(receive))
+        gone = asyncio.ensure_future(_disconnection(request.receive))
         try:
             while reply.status_code == 304 and not self.waiters.is_closing:
                 await self.waiters.wait(snapshot, wanted.key, deadline - time.monotonic(), gone)
                 if gone.done() or time.monotonic() >= deadline:
                     break
                 snapshot = await self.caches.snapshot()
-                reply = await self._answer(wanted, snapshot, sent, address)
+                reply = await self._answer(wanted, snapshot, request)
         finally:
             gone.cancel()
         return reply
 
-    async def _answer(
-        self, wanted: Wanted, snapshot: Snapshot, sent: dict[bytes, bytes], address: str
-    ) -> Reply:
+    async def _answer(self, wanted: Wanted, snapshot: Snapshot, request: Request) -> Reply:
         key = wanted.key
-        caller = await self.caches.caller(snapshot, headers.bearer(sent), address)
+        caller = await identify(request, snapshot)
+        sent = headers.by_name(request.scope)
         caller.require("reader", key)
         memo_key = (key.kind, key.name, wanted.ref, wanted.launch, wanted.task is None)
         found = snapshot.values.get(memo_key) or await snapshot.load(
@@ -144,7 +154,7 @@ class Delivery:
         encoder = boot.encoder
         slot = encoder.slot(wanted.task)
         if found.pin:
-            self.recorder.note(found.pin, slot.rank, address)
+            self.recorder.note(found.pin, slot.rank, caller.address)
         tail = encoder.tail(slot)
         variant = f"{slot.rank}.{wanted.task.replica}"
         gzipped, form = takes_gzip and boot.is_worth_compressing, wanted.task_form

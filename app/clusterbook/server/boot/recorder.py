@@ -3,14 +3,12 @@
 import asyncio
 import time
 from collections import defaultdict
-from contextlib import suppress
 
 from clusterbook.errors import Unavailable
 from clusterbook.store import boards
 from clusterbook.store.database import Database
 from clusterbook.store.launches import Pin
 
-_FLUSH_EVERY = 1.0
 _PRUNE_EVERY = 3600
 
 
@@ -19,6 +17,7 @@ class Recorder:
         self._database = database
         self._pending: boards.Fetches = defaultdict(dict)
         self._flushing = asyncio.Lock()
+        self._next_prune = 0.0
 
     def note(self, pin: Pin, rank: int, address: str) -> None:
         self._pending[pin][rank] = (time.time_ns() // 1_000_000, address)
@@ -33,12 +32,8 @@ class Recorder:
                 for pin, fetches in batch.items():
                     self._pending[pin] = fetches | self._pending[pin]
 
-    async def run(self) -> None:
-        next_prune = 0.0
-        while True:
-            await asyncio.sleep(_FLUSH_EVERY)
-            await asyncio.shield(self.flush())
-            if time.monotonic() >= next_prune:
-                with suppress(Unavailable):
-                    await asyncio.to_thread(boards.prune, self._database)
-                    next_prune = time.monotonic() + _PRUNE_EVERY
+    async def write(self) -> None:
+        await asyncio.shield(self.flush())
+        if time.monotonic() >= self._next_prune:
+            await asyncio.to_thread(boards.prune, self._database)
+            self._next_prune = time.monotonic() + _PRUNE_EVERY

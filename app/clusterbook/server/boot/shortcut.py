@@ -1,51 +1,38 @@
-"""Takes a well-formed boot fetch straight to Delivery, past the framework, which costs more than the fetch.
+"""Takes a well-formed boot fetch straight to Delivery, because FastAPI's routing costs more than the fetch.
 
-Only parsing happens here, by the route's own query model. Whatever looks unusual goes to the route instead.
+It stands behind the Gate and only parses, with the route's own query model. Delivery checks the token.
+Whatever looks unusual goes to the route instead.
 """
 
 import re
-import time
 from functools import lru_cache
 from urllib.parse import parse_qsl
 
-from fastapi import FastAPI
+from fastapi import Request
 from pydantic import ValidationError
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.server import metrics
-from clusterbook.server.api.boot import RankQuery, TaskQuery
+from clusterbook.server.api.boot import RankQuery, TaskQuery, get_rank, get_task
 from clusterbook.server.boot.delivery import Wanted
-from clusterbook.server.dependencies import API
-from clusterbook.server.gate import log_request
-from clusterbook.server.problems import problem
+from clusterbook.server.paths import API
 from clusterbook.store.names import NAME, Key
 
 _BOOT_PATH = re.compile(rf"{API}/clusters/({NAME})/(?:tasks/([^/]+)|ranks)/([0-9]{{1,9}})")
 
 
 class BootShortcut:
-    def __init__(self, app: FastAPI) -> None:
+    def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         wanted = _boot_fetch(scope)
         if wanted is None or wanted.task is None:
-            return await self.app(scope, receive, send)
-        started = time.perf_counter()
-        reply: Response
-        try:
-            reply = await self.app.state.delivery.answer(wanted, scope, receive)
-        except ClusterbookError as error:
-            reply = problem(error)
-            log_request(scope, error.status, time.perf_counter() - started)
+            await self.app(scope, receive, send)
+            return
+        scope["endpoint"] = get_task if wanted.task.job else get_rank
+        reply = await scope["app"].state.delivery.answer(wanted, Request(scope, receive))
         await reply(scope, receive, send)
-        route = "get_task" if wanted.task.job else "get_rank"
-        metrics.observe(
-            "GET", route, reply.status_code, None if wanted.wait else time.perf_counter() - started
-        )
-        return None
 
 
 def _boot_fetch(scope: Scope) -> Wanted | None:

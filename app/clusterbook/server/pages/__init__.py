@@ -18,9 +18,8 @@ from clusterbook.server.pages import (
 from clusterbook.server.pages.editor import routes as editor
 from clusterbook.server.pages.failures import error_page
 from clusterbook.server.pages.origin import refuse_cross_site
-from clusterbook.server.pages.sign_in import COOKIE
 
-__all__ = ["COOKIE", "error_page", "install", "refuse_cross_site"]
+__all__ = ["error_page", "install", "refuse_cross_site"]
 
 
 def install(app: FastAPI) -> None:

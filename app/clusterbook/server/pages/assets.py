@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from clusterbook.errors import NotFound
+from clusterbook.server.access import needs
 
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _FILES = {path.name: path.read_bytes() for path in sorted((Path(__file__).parents[1] / "static").iterdir())}
@@ -17,6 +18,7 @@ router = APIRouter()
 
 
 @router.get("/static/{file}")
+@needs("anyone")
 async def static(file: str) -> Response:
     if file not in _FILES:
         raise NotFound("There is no such file.")

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from clusterbook.errors import Invalid
+from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages.rendering import render
 from clusterbook.store import audit
@@ -13,6 +14,7 @@ router = APIRouter()
 
 
 @router.get("/audit")
+@needs("reader")
 def audit_page(
     request: Request,
     database: Db,

@@ -13,12 +13,14 @@ from clusterbook.definition import rules
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.errors import Invalid, NotFound
 from clusterbook.findings import Report
-from clusterbook.server.dependencies import API, CurrentCaller, Db, RecordKey
+from clusterbook.server.access import needs
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.origin import public_origin
 from clusterbook.server.pages.rendering import download, expensive, render, root
 from clusterbook.server.pages.rows import ROWS_A_PAGE, matches, page_of
+from clusterbook.server.paths import API
 from clusterbook.store import boards, records
 from clusterbook.store.names import LATEST, check_launch_id
 from clusterbook.store.paging import Window
@@ -32,6 +34,7 @@ router = APIRouter()
 
 
 @router.get("/clusters/{name}")
+@needs("reader")
 @expensive
 def cluster_page(
     request: Request,
@@ -80,6 +83,7 @@ def cluster_page(
 
 
 @router.get("/clusters/{name}/tasks/{job}/{index}")
+@needs("reader")
 @expensive
 def download_task(
     request: Request,

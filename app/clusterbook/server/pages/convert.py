@@ -12,6 +12,7 @@ from clusterbook.definition import importers
 from clusterbook.definition.draft import prepare
 from clusterbook.errors import Invalid
 from clusterbook.findings import bad_parameter
+from clusterbook.server.access import needs
 from clusterbook.server.pages.posts import Fields, Posted, choice, given_file
 from clusterbook.server.pages.rendering import download, expensive, render
 from clusterbook.text import quote
@@ -25,11 +26,13 @@ router = APIRouter()
 
 
 @router.get("/convert")
+@needs("reader")
 def convert_page(request: Request) -> Response:
     return _page(request, {})
 
 
 @router.post("/convert")
+@needs("reader")
 @expensive
 def convert(request: Request, fields: Posted) -> Response:
     try:

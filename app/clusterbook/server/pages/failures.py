@@ -8,17 +8,17 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from clusterbook.errors import ClusterbookError, Forbidden, Unauthorized
-from clusterbook.server.dependencies import route_path
 from clusterbook.server.pages.origin import CrossSite
 from clusterbook.server.pages.posts import Fields, read_posted
 from clusterbook.server.pages.rendering import redirect, render
 from clusterbook.server.pages.sign_in import carried, sign_in_page
+from clusterbook.server.paths import route_path
 from clusterbook.server.problems import headers_for
 
 
 async def error_page(request: Request, error: ClusterbookError) -> Response:
     query = request.scope["query_string"].decode("latin-1")
-    here = quote(route_path(request)) + (f"?{query}" if query else "")
+    here = quote(route_path(request.scope)) + (f"?{query}" if query else "")
     fields = await _interrupted_form(request, error)
     if isinstance(error, Unauthorized) and fields is None:
         return redirect(request, "/login") if here == "/" else redirect(request, "/login", next=here)

@@ -7,6 +7,7 @@ from clusterbook.api_types.forms import RecordForm
 from clusterbook.definition.diff import renumbered
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, Invalid, NotFound, Stale
+from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import download, expensive, path_of, redirect, render
@@ -20,6 +21,7 @@ router = APIRouter(prefix="/{name}")
 
 
 @router.get("/history")
+@needs("reader")
 @expensive
 def history_page(
     request: Request, key: RecordKey, database: Db, caller: CurrentCaller, cursor: str = ""
@@ -28,6 +30,7 @@ def history_page(
 
 
 @router.post("/history")
+@needs("editor")
 @expensive
 def change_label(
     request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller
@@ -67,6 +70,7 @@ def _timeline(
 
 
 @router.get("/diff")
+@needs("reader")
 @expensive
 def diff_page(
     request: Request,
@@ -90,6 +94,7 @@ def diff_page(
 
 
 @router.get("/blame")
+@needs("reader")
 @expensive
 def blame_page(
     request: Request,
@@ -108,6 +113,7 @@ def blame_page(
 
 
 @router.get("/rollback")
+@needs("editor")
 @expensive
 def rollback_page(
     request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str, page: int = 1
@@ -116,6 +122,7 @@ def rollback_page(
 
 
 @router.post("/rollback")
+@needs("editor")
 @expensive
 def roll_back(
     request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller
@@ -158,6 +165,7 @@ def _confirmation(
 
 
 @router.get("/download")
+@needs("reader")
 @expensive
 def download_version(
     request: Request,
@@ -173,12 +181,14 @@ def download_version(
 
 
 @router.post("/archive")
+@needs("editor")
 def archive(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
     records.set_archived(database, caller, key, True)
     return redirect(request, path_of(key))
 
 
 @router.post("/restore")
+@needs("editor")
 def restore(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
     records.set_archived(database, caller, key, False)
     return redirect(request, path_of(key), done="restored")

@@ -5,6 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
 from clusterbook.server.pages.rendering import expensive, path_of, redirect, render
@@ -22,6 +23,7 @@ router = APIRouter(prefix="/clusters/{name}/launches")
 
 
 @router.get("")
+@needs("reader")
 @expensive
 def launches_page(
     request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str = "", cursor: str = ""
@@ -34,6 +36,7 @@ def launches_page(
 
 
 @router.get("/{launch}")
+@needs("reader")
 @expensive
 def board_page(
     request: Request,
@@ -75,6 +78,7 @@ def board_page(
 
 
 @router.post("/{launch}/delete")
+@needs("editor")
 def delete_launch(
     request: Request, key: RecordKey, launch: str, database: Db, caller: CurrentCaller
 ) -> Response:

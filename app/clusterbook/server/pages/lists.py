@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKind
 from clusterbook.server.pages.rendering import render
 from clusterbook.store import records
@@ -14,6 +15,7 @@ router = APIRouter()
 @router.get("/")
 @router.get("/clusters")
 @router.get("/profiles")
+@needs("reader")
 def list_page(
     request: Request,
     kind: RecordKind,

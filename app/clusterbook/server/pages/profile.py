@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import Invalid, Stale
+from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.posts import Posted
@@ -19,6 +20,7 @@ router = APIRouter()
 
 
 @router.get("/profiles/{name}")
+@needs("reader")
 def profile_page(
     request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str = LATEST, cursor: str = ""
 ) -> Response:
@@ -49,6 +51,7 @@ def _page(
 
 
 @router.post("/profiles/{name}")
+@needs("editor")
 @expensive
 def update_clusters(
     request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller

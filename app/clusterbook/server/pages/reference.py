@@ -9,20 +9,17 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.server.dependencies import Db
+from clusterbook.server.access import identify, needs
 from clusterbook.server.pages.rendering import render
-from clusterbook.server.pages.sign_in import COOKIE
-from clusterbook.store import sign_ins
 
 router = APIRouter()
 
 
 @router.get("/docs")
-async def reference_page(request: Request, database: Db) -> Response:
-    # The page is open, so the gate has not looked at the cookie. It only decides which menu shows.
-    if cookie := request.cookies.get(COOKIE):
-        with suppress(ClusterbookError):
-            request.state.caller = await run_in_threadpool(sign_ins.caller_of, database, cookie, "")
+@needs("anyone")
+async def reference_page(request: Request) -> Response:
+    with suppress(ClusterbookError):  # The page is open, and the caller only decides which menu shows.
+        await identify(request)
     description = await run_in_threadpool(request.app.openapi)
     groups: dict[str, list[tuple[str, str, Any]]] = defaultdict(list)
     for path, operations in description["paths"].items():

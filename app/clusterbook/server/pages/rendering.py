@@ -14,8 +14,9 @@ from clusterbook import __version__
 from clusterbook.api_types.forms import OutputForm
 from clusterbook.definition.diff import show
 from clusterbook.resources import folder
-from clusterbook.server.dependencies import route_path, run_expensive
+from clusterbook.server.dependencies import run_expensive
 from clusterbook.server.pages import assets
+from clusterbook.server.paths import route_path
 from clusterbook.store.names import MAX_TEXT, Key
 from clusterbook.text import plural
 from clusterbook.wire.formats import MEDIA_TYPES
@@ -93,7 +94,7 @@ def render(request: Request, template: str, status: int = 200, **context: Any) -
     html = _templates.get_template(template).render(
         context,
         root=root(request),
-        path=route_path(request),
+        path=route_path(request.scope),
         query=request.query_params,
         who=request.state.caller,
         link=partial(_link, request),

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Query, Request
 from starlette.responses import Response
 
 from clusterbook.errors import ClusterbookError, Unauthorized, Unavailable
+from clusterbook.server.access import COOKIE, needs
 from clusterbook.server.dependencies import Db
 from clusterbook.server.pages.origin import is_https
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import redirect, render, root
 from clusterbook.store import sign_ins
 
-COOKIE = "clusterbook_session"
 # Browsers read a second slash or a backslash as the start of another host, and skip tabs and newlines.
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
@@ -38,11 +38,13 @@ def sign_in_page(
 
 
 @router.get("/login")
+@needs("anyone")
 def login_form(request: Request, target: Next = "/") -> Response:
     return sign_in_page(request, target)
 
 
 @router.post("/login")
+@needs("anyone")
 def login(request: Request, fields: Posted, database: Db, target: Next = "/") -> Response:
     held = carried(fields) if "resume" in fields else None
     try:
@@ -54,6 +56,7 @@ def login(request: Request, fields: Posted, database: Db, target: Next = "/") ->
 
 
 @router.get("/login/link")
+@needs("anyone")
 def login_link(request: Request, database: Db, code: str = "") -> Response:
     try:
         return _signed_in(request, redirect(request, "/"), sign_ins.redeem(database, code))
@@ -62,6 +65,7 @@ def login_link(request: Request, database: Db, code: str = "") -> Response:
 
 
 @router.post("/logout")
+@needs("anyone")
 def logout(request: Request, database: Db) -> Response:
     if cookie := request.cookies.get(COOKIE):
         sign_ins.end(database, cookie)

@@ -7,6 +7,7 @@ from clusterbook.api_types.access import NewToken
 from clusterbook.api_types.common import Role
 from clusterbook.errors import ClusterbookError, Conflict, Invalid
 from clusterbook.findings import bad_parameter
+from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages.posts import Fields, Posted, choice
 from clusterbook.server.pages.rendering import redirect, render
@@ -18,11 +19,13 @@ router = APIRouter()
 
 
 @router.get("/tokens")
+@needs("admin")
 def tokens_page(request: Request, database: Db, caller: CurrentCaller) -> Response:
     return _tokens(request, database, caller, {})
 
 
 @router.post("/tokens")
+@needs("admin")
 def change_tokens(request: Request, fields: Posted, database: Db, caller: CurrentCaller) -> Response:
     try:
         if "revoke" in fields:

@@ -9,6 +9,7 @@ from clusterbook.api_types.common import Kind, Strategy
 from clusterbook.api_types.forms import RecordForm
 from clusterbook.definition.diff import renumbered
 from clusterbook.definition.importers import TOPOLOGY_FORMS
+from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.editor import controls, jobs
 from clusterbook.server.pages.editor.edit import Edit, fingerprint, opening_fields
@@ -23,12 +24,14 @@ router = APIRouter()
 
 
 @router.get("/new/{kind}")  # Not /clusters/new, which is the page of a cluster named "new".
+@needs("editor")
 def new_page(request: Request, kind: Kind, database: Db, caller: CurrentCaller) -> Response:
     caller.require("editor")
     return _page(request, Edit(database, caller, kind, jobs.with_rows({}, [("worker", "")])))
 
 
 @router.post("/new/{kind}")
+@needs("editor")
 @expensive
 def create(request: Request, kind: Kind, fields: Posted, database: Db, caller: CurrentCaller) -> Response:
     return _act(request, Edit(database, caller, kind, fields))
@@ -36,6 +39,7 @@ def create(request: Request, kind: Kind, fields: Posted, database: Db, caller: C
 
 @router.get("/clusters/{name}/edit")
 @router.get("/profiles/{name}/edit")
+@needs("editor")
 @expensive
 def edit_page(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
     caller.require("editor", key)
@@ -45,6 +49,7 @@ def edit_page(request: Request, key: RecordKey, database: Db, caller: CurrentCal
 
 @router.post("/clusters/{name}/edit")
 @router.post("/profiles/{name}/edit")
+@needs("editor")
 @expensive
 def change(request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller) -> Response:
     caller.require("editor", key)

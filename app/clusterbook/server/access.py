@@ -1,0 +1,57 @@
+"""Who a request comes from, and whether they have the role that its route declares."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+
+from clusterbook.api_types.common import Role
+from clusterbook.errors import Unauthorized
+from clusterbook.server import headers
+from clusterbook.server.boot.caches import Caches, Snapshot
+from clusterbook.server.paths import is_page
+from clusterbook.store import sign_ins
+from clusterbook.store.access import Caller
+
+COOKIE = "clusterbook_session"
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+
+def needs(role: Role | Literal["anyone"]) -> Callable[[Endpoint], Endpoint]:
+    """Declares the least role that may use a route. "anyone" opens it to callers with no token."""
+
+    def declare(endpoint: Endpoint) -> Endpoint:
+        vars(endpoint)["needed_role"] = role
+        return endpoint
+
+    return declare
+
+
+async def admit(request: Request) -> None:
+    """Runs before every route. One that declares no role fails here, so none is open by accident.
+
+    The store checks the role again, and the scope, once it knows the record.
+    """
+    role = request.scope["endpoint"].needed_role
+    if role != "anyone":
+        (await identify(request)).require(role)
+
+
+async def identify(request: Request, snapshot: Snapshot | None = None) -> Caller:
+    """The one place where a caller is worked out. `snapshot` spares a second look at the database."""
+    caches: Caches = request.app.state.delivery.caches
+    address = headers.client_address(request.scope)
+    sent = headers.by_name(request.scope)
+    # The API never takes the cookie, so no other site can make a browser call it.
+    takes_cookie = is_page(request.scope)
+    if takes_cookie and (cookie := request.cookies.get(COOKIE)):
+        caller = await run_in_threadpool(sign_ins.caller_of, caches.database, cookie, address)
+    elif takes_cookie and b"authorization" not in sent:
+        raise Unauthorized("Sign in to go on.")
+    else:
+        secret = headers.bearer(sent)
+        caller = await caches.caller(snapshot or await caches.snapshot(), secret, address)
+    request.state.caller = caller
+    return caller
