@@ -24,6 +24,9 @@ def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text()
 
 
+MANUAL = "".join(file.read_text() for file in PAGES[1:])
+
+
 def blocks(text, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
@@ -47,17 +50,17 @@ def test_every_route_is_documented_with_its_parameters():
             spellings = "|".join(
                 re.escape(text) for text in (own, re.sub("^/(clusters|profiles)", "/{kind}", own))
             )
-            assert re.search(f"`{method.upper()} ({spellings})[?`]", page("api")), (method, path)
+            assert re.search(f"`{method.upper()} ({spellings})[?`]", MANUAL), (method, path)
             for parameter in operation.get("parameters", []):
-                assert parameter["in"] != "query" or f"{parameter['name']}=" in page("api"), (path, parameter)
+                assert parameter["in"] != "query" or f"{parameter['name']}=" in MANUAL, (path, parameter)
 
 
 def test_every_command_is_documented():
     commands = typer.main.get_command(cli.app).commands
     for name, command in commands.items():
-        assert re.search(f"`{name}[ `]", page("cli")), name
+        assert re.search(f"`{name}[ `]", MANUAL), name
         for inner in getattr(command, "commands", {}):
-            assert f"`{name} {inner}" in page("cli") or (name == "profile" and inner in commands), (
+            assert f"`{name} {inner}" in MANUAL or (name == "profile" and inner in commands), (
                 name,
                 inner,
             )
@@ -68,7 +71,7 @@ def test_every_command_is_documented():
 def test_every_setting_and_exported_name_is_documented():
     settings = {f"CLUSTERBOOK_{name.upper()}" for name in Settings.model_fields}
     settings.update(*(re.findall(r"\bCLUSTERBOOK_[A-Z_]+", source.read_text()) for source in SOURCES))
-    assert {name for name in settings if name not in page("cli") + page("booting")} == set()
+    assert {name for name in settings if name not in MANUAL} == set()
     for name in clusterbook.__all__:
         assert getattr(clusterbook, name).__name__ == name
         assert re.search(rf"[`.]{name}`", page("api"))

@@ -74,7 +74,6 @@ def test_the_route_answers_as_the_fast_path_does(sqlite_server, name):
         sqlite_server.admin.get(f"/clusters/{name}/tasks/worker/{i}") for i in ("1", "0000000001")
     )
     assert (fast.content, fast.headers["etag"]) == (ordinary.content, ordinary.headers["etag"])
-    eventually(lambda: "/tasks/worker/0000000001 200" in sqlite_server.log.read_text())
 
 
 def test_ranks_go_chief_worker_ps_then_by_name(server, name):

@@ -1,7 +1,7 @@
 import pytest
 
 from clusterbook.errors import ClusterbookError, Conflict
-from clusterbook.store import backup, records
+from clusterbook.store import backup, labels, records
 from clusterbook.store.database import Database
 from clusterbook.store.migrate import migrate
 from tests.support.history import ADMIN, RESNET, execute, populate
@@ -27,7 +27,7 @@ def test_an_export_is_of_one_moment_while_saves_go_on(database, other):
     populate(database)
     lines = backup.export(database)
     begun = [next(lines), next(lines)]
-    records.set_label(database, ADMIN, RESNET, "prod", "3")
+    labels.set_label(database, ADMIN, RESNET, "prod", "3")
     backup.restore(other, [*begun, *lines])
     assert records.open_version(other, ADMIN, RESNET).labels == {"prod": 1}
 

@@ -3,7 +3,7 @@ import zlib
 import pytest
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.store import audit, records
+from clusterbook.store import audit, labels, records
 from clusterbook.store.database import Database
 from clusterbook.store.verify import Broken, verify
 from tests.support.history import ADMIN, RESNET, execute, populate
@@ -42,7 +42,7 @@ def test_the_first_thing_altered_is_named(database, statement, named):
 def test_only_an_earlier_head_shows_a_log_that_was_shortened_with_care(database):
     populate(database)
     earlier = verified(database).head
-    records.set_label(database, ADMIN, RESNET, "canary", "2")
+    labels.set_label(database, ADMIN, RESNET, "canary", "2")
     later = verified(database, earlier).head
     execute(
         database,
@@ -73,5 +73,5 @@ def test_a_change_fails_whole_if_its_audit_entry_does(database, monkeypatch):
     populate(database)
     monkeypatch.setattr(audit, "append", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        records.set_label(database, ADMIN, RESNET, "prod", "2")
+        labels.set_label(database, ADMIN, RESNET, "prod", "2")
     assert records.open_version(database, ADMIN, RESNET).labels == {"prod": 1}

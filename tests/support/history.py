@@ -3,7 +3,7 @@
 from sqlalchemy import text
 
 from clusterbook.definition import importers
-from clusterbook.store import boards, launches, records, saves, tokens
+from clusterbook.store import archive, boards, labels, launches, saves, tokens
 from clusterbook.store.access import Caller
 from clusterbook.store.names import Key
 from tests.support.core import as_bytes
@@ -29,10 +29,10 @@ def populate(database):
         strategy="multi_worker",
     )
     save(database, RESNET, {"worker": ["a:1", "localhost:1"]}, message="Second", seen_stamps="*")
-    records.set_label(database, ADMIN, RESNET, "prod", "1")
+    labels.set_label(database, ADMIN, RESNET, "prod", "1")
     saves.rollback(database, ADMIN, RESNET, "prod")
     save(database, Key("clusters", "old"), {"ps": {"7": "c:1"}})
-    records.set_archived(database, ADMIN, Key("clusters", "old"), True)
+    archive.set_archived(database, ADMIN, Key("clusters", "old"), True)
     tokens.create(database, ADMIN, "ci", "reader", "res*", 3600)
     pin = launches.pin(database, ADMIN, RESNET, "2", "run-1", 2).pin
     boards.record(database, {pin: {1: (1_800_000_000_000, "192.0.2.2")}})

@@ -1,4 +1,4 @@
-"""The one way in: every request gets its size limit, its error handling, its log line and its metrics here."""
+"""The one way in. Every request gets its size limit, error handling, log line and metrics here."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Reads and lists records, and moves what is movable about them: labels, and being archived."""
+"""Reads and lists records."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,11 +8,10 @@ from sqlmodel import col, select
 
 from clusterbook.api_types.common import Kind, Page
 from clusterbook.api_types.records import ProfileUser, RecordItem
-from clusterbook.errors import NotFound
-from clusterbook.store import audit, versions
+from clusterbook.store import versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
-from clusterbook.store.names import LATEST, NAME, Key, check_label, check_text
+from clusterbook.store.names import LATEST, NAME, Key, check_text
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables.records import Label, Record, Version
 from clusterbook.wire.schema import Message
@@ -100,40 +99,3 @@ def profile_users(
         if (used := row.profile_version)
     ]
     return {"items": items, "next": cursor}
-
-
-def set_label(database: Database, caller: Caller, key: Key, label: str, ref: str) -> int:
-    caller.require("editor", key)
-    check_label(label)
-    with database.write() as session:
-        number = versions.find(session, key, ref).number
-        before = versions.labels_of(session, key).get(label)
-        if before != number:
-            session.merge(Label(kind=key.kind, name=key.name, label=label, version=number))
-            audit.append(
-                session, caller, "label", key.kind, key.name, number, {"label": label, "before": before}
-            )
-    return number
-
-
-def remove_label(database: Database, caller: Caller, key: Key, label: str) -> None:
-    caller.require("editor", key)
-    check_label(label)
-    with database.write() as session:
-        versions.find_record(session, key)
-        row = session.get(Label, (key.kind, key.name, label))
-        if row is None:
-            raise NotFound(f'The {key} has no label "{label}".')
-        session.delete(row)
-        audit.append(session, caller, "unlabel", key.kind, key.name, row.version, {"label": label})
-
-
-def set_archived(database: Database, caller: Caller, key: Key, archived: bool) -> None:
-    caller.require("editor", key)
-    with database.write() as session:
-        record = versions.find_record(session, key, archived_too=True)
-        if record.archived != archived:
-            record.archived = archived
-            audit.append(
-                session, caller, "archive" if archived else "restore", key.kind, key.name, record.newest
-            )

@@ -9,7 +9,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.api.description import body_of
 from clusterbook.server.api.parameters import NoParameters, Parameters, json_body
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.store import records
+from clusterbook.store import labels
 from clusterbook.store.names import LARGEST_NUMBER
 
 router = APIRouter()
@@ -27,7 +27,7 @@ async def set_label(
     """Makes or moves a label."""
     caller.require("editor", key)
     body = await json_body(request, LabelBody)
-    number = await run_in_threadpool(records.set_label, database, caller, key, label, str(body.version))
+    number = await run_in_threadpool(labels.set_label, database, caller, key, label, str(body.version))
     return {"label": label, "version": number}
 
 
@@ -35,4 +35,4 @@ async def set_label(
 @needs("editor")
 def remove_label(key: RecordKey, label: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Removes a label."""
-    records.remove_label(database, caller, key, label)
+    labels.remove_label(database, caller, key, label)

@@ -31,7 +31,7 @@ from clusterbook.server.dependencies import (
     RecordKind,
     run_expensive,
 )
-from clusterbook.store import records, saves
+from clusterbook.store import archive, records, saves
 from clusterbook.wire.formats import MEDIA_TYPES
 
 router = APIRouter()
@@ -122,14 +122,14 @@ async def save_record(
 @needs("editor")
 def archive_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Archives it. Its history stays, and launches that are already pinned still boot."""
-    records.set_archived(database, caller, key, True)
+    archive.set_archived(database, caller, key, True)
 
 
 @router.post("/{name}/restore", status_code=204)
 @needs("editor")
 def restore_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
     """Brings it back from the archive as it was."""
-    records.set_archived(database, caller, key, False)
+    archive.set_archived(database, caller, key, False)
 
 
 @profile_router.get("/{name}/clusters")

@@ -12,7 +12,7 @@ from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import download, expensive, path_of, redirect, render
 from clusterbook.server.pages.rows import matches, page_of
-from clusterbook.store import history, records, saves
+from clusterbook.store import archive, history, labels, records, saves
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
 from clusterbook.wire import formats
@@ -37,10 +37,10 @@ def change_label(
 ) -> Response:
     try:
         if "remove" in fields:
-            records.remove_label(database, caller, key, fields["remove"])
+            labels.remove_label(database, caller, key, fields["remove"])
         else:
             label, ref = fields.get("label", "").strip(), fields.get("ref", "").strip()
-            records.set_label(database, caller, key, label, ref or LATEST)
+            labels.set_label(database, caller, key, label, ref or LATEST)
     except (Invalid, NotFound) as error:
         return _timeline(request, key, database, caller, "", fields, error)
     return redirect(
@@ -182,13 +182,13 @@ def download_version(
 
 @router.post("/archive")
 @needs("editor")
-def archive(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
-    records.set_archived(database, caller, key, True)
+def archive_record(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
+    archive.set_archived(database, caller, key, True)
     return redirect(request, path_of(key))
 
 
 @router.post("/restore")
 @needs("editor")
-def restore(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
-    records.set_archived(database, caller, key, False)
+def restore_record(request: Request, key: RecordKey, database: Db, caller: CurrentCaller) -> Response:
+    archive.set_archived(database, caller, key, False)
     return redirect(request, path_of(key), done="restored")
