@@ -38,10 +38,10 @@ def test_spliced_bytes_equal_a_fresh_encoding(value):
         expected.job_name, expected.task_index, expected.replica = job, index, replica
         if replica and not expected.port:
             expected.port = int(addresses.rpartition(":")[2])
-        slot = boot.template.slot(Selector(job, index, replica))
-        assert slot == boot.template.slot(Selector(None, rank, replica, len(tasks)))
-        tail = boot.template.tail(slot)
-        served = boot.template.cluster + tail
+        slot = boot.encoder.slot(Selector(job, index, replica))
+        assert slot == boot.encoder.slot(Selector(None, rank, replica, len(tasks)))
+        tail = boot.encoder.tail(slot)
+        served = boot.encoder.cluster + tail
         assert served == canonical(expected) == gzip.decompress(b"".join(boot.gzip_parts(slot, tail)))
         assert stored_bytes(served, hashlib.sha256(made.body).hexdigest()) == made.body
 
