@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import clusterbook
-from clusterbook.store.names import LAUNCH_ID
+from clusterbook.launch_ids import LAUNCH_ID
 from tests.support.cases import hosts, server_def
 
 pytestmark = pytest.mark.usefixtures("environment")

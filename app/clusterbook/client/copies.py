@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clusterbook.client.notices import notice
-from clusterbook.client.settings import cache_dir, write_privately
+from clusterbook.client.settings import cache_dir
+from clusterbook.files import write_privately
 
 _KEPT_UNUSED = 30 * 24 * 3600
 

@@ -6,7 +6,7 @@ from typing import Literal
 from clusterbook.client.task import Task
 from clusterbook.errors import Invalid, TooLarge
 from clusterbook.text import quote
-from clusterbook.wire.topology import host_and_port
+from clusterbook.wire.addresses import host_and_port
 
 GRPC_OPTIONS = "TF_GRPC_DEFAULT_OPTIONS"
 _LONGEST_VARIABLE = 128 * 1024 - 1  # Linux's limit on NAME=VALUE.

@@ -1,11 +1,11 @@
 """Which task of which launch this process is: from arguments, CLUSTERBOOK_* variables, or the scheduler."""
 
-import hashlib
 import os
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from clusterbook import launch_ids
 from clusterbook.errors import Invalid
 from clusterbook.text import quote
 
@@ -62,23 +62,16 @@ def _scheduled() -> _Scheduled:
     if (rank := _number("OMPI_COMM_WORLD_RANK")) is not None:
         # Before Open MPI 5 the namespace is a short number that soon recurs, but this key is random.
         namespace, key = _text("PMIX_NAMESPACE"), _text("OMPI_MCA_orte_precondition_transports")
-        launch = _launch_id(f"mpi-{namespace}", key or "") if namespace else None
+        launch = launch_ids.fitted(f"mpi-{namespace}", key or "") if namespace else None
         return _Scheduled(rank, _number("OMPI_COMM_WORLD_SIZE"), launch)
     rank, slurm_job = _number("SLURM_PROCID"), _text("SLURM_JOB_ID")
     if rank is not None or slurm_job:
         size = _number("SLURM_STEP_NUM_TASKS") or _number("SLURM_NTASKS")
         restarts = _number("SLURM_RESTART_COUNT") or 0
-        return _Scheduled(rank, size, _launch_id(f"slurm-{slurm_job}-{restarts}") if slurm_job else None)
+        return _Scheduled(
+            rank, size, launch_ids.fitted(f"slurm-{slurm_job}-{restarts}") if slurm_job else None
+        )
     return _Scheduled(_number("JOB_COMPLETION_INDEX"))
-
-
-def _launch_id(text: str, salt: str = "") -> str:
-    """As the server accepts it. Where something is left out, a digest keeps different ids apart."""
-    fitted = re.sub(r"[^A-Za-z0-9._:@+=,-]", "_", text)[:160]
-    if fitted == text and not salt:
-        return text
-    digest = hashlib.sha256(os.fsencode(f"{text}\0{salt}")).hexdigest()
-    return f"{fitted}~{digest[:16]}"
 
 
 def _text(variable: str) -> str | None:

@@ -2,13 +2,13 @@
 
 import json
 import os
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from platformdirs import user_cache_path, user_config_path
 
 from clusterbook.errors import ClusterbookError, Unauthorized
+from clusterbook.files import write_privately as write_privately
 
 DEFAULT_URL = "http://127.0.0.1:8422"
 
@@ -61,16 +61,3 @@ def _saved_login() -> dict[str, str]:
 
 def cache_dir() -> Path:
     return Path(os.environ.get("CLUSTERBOOK_CACHE_DIR") or user_cache_path("clusterbook")).expanduser()
-
-
-def write_privately(path: Path, data: bytes) -> None:
-    """Readable by this user alone, and never seen half written."""
-    for folder in reversed([parent for parent in path.parents if not parent.exists()]):
-        folder.mkdir(mode=0o700, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-        Path(temporary).replace(path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from clusterbook.wire.addresses import replica_count, split_replicas
+
 if TYPE_CHECKING:
     from clusterbook.wire.schema import Message
 
@@ -52,7 +54,7 @@ class Task:
 
     @property
     def address(self) -> str:
-        return self.jobs[self.job][self.index].split(",")[self.replica]
+        return split_replicas(self.jobs[self.job][self.index])[self.replica]
 
     @property
     def rank(self) -> int:
@@ -67,4 +69,4 @@ class Task:
     @property
     def extra_replicas(self) -> int:
         """How many more processes than tasks the cluster has."""
-        return sum(address.count(",") for tasks in self.jobs.values() for address in tasks.values())
+        return sum(replica_count(address) - 1 for tasks in self.jobs.values() for address in tasks.values())
