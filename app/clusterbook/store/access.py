@@ -1,49 +1,108 @@
 """Who may do what. Every check in the product is `Caller.may`."""
 
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Any
+import fnmatch
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, true
+from sqlalchemy import ColumnElement, or_, true
 
 from clusterbook.api_types.common import Role
 from clusterbook.errors import Forbidden
 from clusterbook.store.names import Key
 
-_RANKS: dict[Role, int] = {"reader": 0, "editor": 1, "admin": 2}
+RANKS: dict[Role, int] = {"reader": 0, "editor": 1, "admin": 2}
+SCOPE = r"[a-z0-9._*?-]{1,63}"
+PERSON = "person:"
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Maker(NamedTuple):
+    """Someone who made a token, and when."""
+
+    identity: str
+    time: str
+
+
+class Caller(NamedTuple):
+    """A plain token, or a person through their sign-in or one of their own tokens."""
+
     name: str
     role: Role
+    # Where the role holds. Someone in several groups has several patterns, with commas between them.
     scope: str | None = None
     address: str = ""
+    # Where an editor may also read, through another of their groups.
+    read_scope: str | None = None
+    person_id: str | None = None
+    # The name of the person's own token, when that is how they came.
+    personal_token: str | None = None
+    # Who made a plain token, then who made that maker's token, and so on.
+    makers: tuple[Maker, ...] = ()
+
+    @property
+    def identity(self) -> str:
+        """The same through all of a person's tokens and addresses, and when a plain token is made again."""
+        return PERSON + self.person_id if self.person_id else f"token:{self.name}"
+
+    @property
+    def hands(self) -> list[str]:
+        """Who acts when this caller does: itself, and the person who made it, who has seen its secret."""
+        people = [maker.identity for maker in self.makers if maker.identity.startswith(PERSON)]
+        return [self.identity, *people]
+
+    def is_same_hand(self, hands: Sequence[str], since: str) -> bool:
+        """Whether this may be whoever acted with those `hands` at the time `since`.
+
+        Without sign-in, one admin token makes everyone's tokens. So a token counts as that admin only when
+        it was made after the admin acted.
+        """
+        later_makers = [maker.identity for maker in self.makers if maker.time >= since]
+        return any(identity in hands for identity in self.hands + later_makers)
 
     def may(self, role: Role, key: Key | None = None) -> bool:
-        if _RANKS[self.role] < _RANKS[role]:
+        if RANKS[self.role] < RANKS[role]:
             return False
-        if key is None or self.scope is None or (key.kind == "profiles" and role == "reader"):
+        scope = self.scope_as(role)
+        if key is None or scope is None or (key.kind == "profiles" and role == "reader"):
             return True
-        return fnmatchcase(key.name, self.scope)
+        return _compiled(scope).match(key.name) is not None
+
+    def scope_as(self, role: Role) -> str | None:
+        """The names on which this caller has that role. None stands for all."""
+        if role == "reader" and self.scope and self.read_scope:
+            return None if self.read_scope == "*" else f"{self.scope},{self.read_scope}"
+        return self.scope
 
     def require(self, role: Role, key: Key | None = None) -> None:
         """Call it before any look-up, so that the refusal is the same whether or not the record exists."""
         if self.may(role, key):
             return
         if not self.may(role):
-            raise Forbidden(f'This needs the {role} role, and the token "{self.name}" has {self.role}.')
+            raise Forbidden(f"This needs the {role} role, and {self.described} has {self.role}.")
         raise Forbidden(
-            f'That name is outside the scope of the token "{self.name}", which is "{self.scope}".'
+            f'That name is outside the scope of {self.described}, which is "{self.scope_as(role)}".'
         )
 
-    def in_scope(self, cluster_name: Any) -> ColumnElement[bool]:
+    @property
+    def described(self) -> str:
+        """For use in a sentence."""
+        if self.personal_token:
+            return f'the token "{self.personal_token}" of {self.name}'
+        return self.name if self.person_id else f'the token "{self.name}"'
+
+    def in_scope(self, cluster_name: Any, role: Role = "reader") -> ColumnElement[bool]:
         """The scope as a condition on a column of cluster names."""
-        if self.scope is None:
+        scope = self.scope_as(role)
+        if scope is None:
             return true()
-        pattern = self.scope.replace("_", "/_").replace("*", "%").replace("?", "_")
-        condition: ColumnElement[bool] = cluster_name.like(pattern, escape="/")
-        return condition
+        patterns = scope.replace("_", "/_").replace("*", "%").replace("?", "_").split(",")
+        return or_(*(cluster_name.like(pattern, escape="/") for pattern in patterns))
+
+
+@lru_cache(maxsize=1024)
+def _compiled(scope: str) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(pattern) for pattern in scope.split(",")))
 
 
 # Whoever can open the database itself. No token can have this name.

@@ -12,7 +12,7 @@ from clusterbook.api_types.common import Page, Role
 from clusterbook.errors import Conflict, NotFound, Unauthorized
 from clusterbook.findings import bad_parameter
 from clusterbook.store import audit
-from clusterbook.store.access import OPERATOR, Caller
+from clusterbook.store.access import OPERATOR, SCOPE, Caller
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.names import NAME, check_name
@@ -20,7 +20,6 @@ from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables.access import Token
 from clusterbook.text import quote
 
-SCOPE = r"[a-z0-9._*?-]{1,63}"
 LONGEST_LIFE = 100 * 365 * 86400
 
 
