@@ -88,6 +88,7 @@ class Server:
             **{"CLUSTERBOOK_ADMIN_TOKEN": ADMIN_TOKEN} | self.database | variables
         )
         self.command = [*command, "serve", "--port", str(self.port), *arguments]
+        self._transports = []
         self.admin = self.api(ADMIN_TOKEN)
 
     def __enter__(self):
@@ -95,6 +96,8 @@ class Server:
 
     def __exit__(self, *_):
         self.kill()
+        for transport in self._transports:  # Not the clients themselves, which a restart uses again.
+            transport.close()
 
     def spawn(self):
         with self.log.open("ab") as log:
@@ -109,7 +112,11 @@ class Server:
 
     def start(self):
         self.spawn()
-        eventually(self.is_listening, 90)
+        try:
+            eventually(self.is_listening, 90)
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def is_listening(self):
@@ -123,16 +130,18 @@ class Server:
         return True
 
     def kill(self):
-        if self.process.poll() is None:
+        if self.process.returncode is None:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
     def api(self, token):
+        """A client, whose connections are closed when the server's block ends."""
+        self._transports.append(transport := httpx.HTTPTransport(verify=False))
         return Api(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {token}"},
             timeout=60,
-            verify=False,
+            transport=transport,
         )
 
     def token(self, role, name=None, **more):

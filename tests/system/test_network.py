@@ -4,6 +4,7 @@ import ssl
 import subprocess
 
 import httpx
+import pytest
 
 from tests.support.servers import ADMIN_TOKEN, Server, Terminal, eventually, require
 
@@ -54,3 +55,9 @@ def test_an_endless_header_is_cut_off(sqlite_server):
 def test_a_port_in_use_is_said_before_the_first_token_is_spent(tmp_path, sqlite_server):
     result = Terminal(tmp_path).run("serve", "--port", sqlite_server.port, status=1)
     assert (result.stdout, "already in use" in result.stderr) == ("", True)
+
+
+@pytest.mark.parametrize("url", ["clusterbook.example", "https://clusterbook.example/?x=1"])
+def test_a_bad_public_url_stops_the_server(tmp_path, url):
+    result = Terminal(tmp_path).run("serve", status=1, CLUSTERBOOK_PUBLIC_URL=url)
+    assert (result.stdout, "CLUSTERBOOK_PUBLIC_URL must be" in result.stderr) == ("", True)

@@ -25,12 +25,13 @@ from clusterbook.server.dependencies import EXPENSIVE_AT_ONCE
 from clusterbook.server.gate import Gate, error_response
 from clusterbook.server.paths import route_path
 from clusterbook.server.problems import invalid_request
+from clusterbook.server.settings import Settings
 from clusterbook.store.database import Database
 
 _LOOK_UP_THREADS = 16
 
 
-def create_app(database: Database) -> FastAPI:
+def create_app(database: Database, settings: Settings | None = None) -> FastAPI:
     app = FastAPI(
         title="Clusterbook",
         version=__version__,
@@ -43,6 +44,7 @@ def create_app(database: Database) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.database = database
+    app.state.settings = settings or Settings()
     app.add_middleware(BootShortcut)
     app.add_middleware(Gate)  # The last one added is the first that a request meets.
     for kind in (ClusterbookError, RequestValidationError, HTTPException):

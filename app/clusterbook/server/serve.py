@@ -100,7 +100,8 @@ def application() -> ASGIApp:
     """Called in each worker."""
     from clusterbook.server.app import create_app
 
-    app = create_app(Settings().open_database())
+    settings = Settings()
+    app = create_app(settings.open_database(), settings)
     # Beside a save, a boot fetch waits this long each time that it takes the interpreter's lock back.
     sys.setswitchinterval(0.0005)
     # Otherwise each large input makes the collector run hundreds of times, and walk every imported module.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from clusterbook.errors import ClusterbookError
@@ -19,6 +19,24 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: user_data_path("clusterbook"))
     database_url: SecretStr | None = None
     admin_token: SecretStr | None = None
+    public_url: str | None = None  # The address that browsers use, with no slash at its end.
+
+    @field_validator("public_url")
+    @classmethod
+    def _check_public_url(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        refusal = ClusterbookError(
+            "CLUSTERBOOK_PUBLIC_URL must be the address that browsers use, such as "
+            "https://clusterbook.example or https://tools.example/clusterbook, with no user, query or #."
+        )
+        try:
+            url = HttpUrl(given)
+        except ValidationError:
+            raise refusal from None
+        if url.username or url.password or url.query is not None or url.fragment is not None:
+            raise refusal
+        return str(url).rstrip("/")
 
     def first_token(self) -> str | None:
         # HTTP drops the spaces around a header's value, and a secret read from a file ends in a newline.
