@@ -15,16 +15,22 @@ app = typer.Typer()
 def show_audit(
     context: typer.Context,
     record: Annotated[str | None, typer.Option(help="Only this cluster, profile or token.")] = None,
-    actor: Annotated[str | None, typer.Option(help="Only what this token did.")] = None,
+    actor: Annotated[str | None, typer.Option(help="Only what this token or person did.")] = None,
     action: Annotated[str | None, typer.Option(help="Only this action, such as save or label.")] = None,
     since: Annotated[str | None, typer.Option(help="Only from this date or time on, in UTC.")] = None,
+    until: Annotated[
+        str | None, typer.Option(help="Only up to this time, or to the end of this date.")
+    ] = None,
+    kind: Annotated[
+        str | None, typer.Option(help="Only this kind of record, such as clusters or tokens.")
+    ] = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """Show the audit log, newest first, or verify it."""
     if context.invoked_subcommand:
         return None
-    items = output.first(options.client().audit(record, actor, action, since), limit)
+    items = output.first(options.client().audit(record, actor, action, since, until, kind), limit)
     if as_json:
         return output.as_json(items)
     return output.table(
@@ -35,7 +41,7 @@ def show_audit(
 def _row(entry: AuditItem) -> tuple[object, ...]:
     detail = " ".join(
         str(value)
-        for key in ("message", "label", "launch", "role", "scope")
+        for key in ("message", "label", "override", "launch", "cause", "role", "scope")
         if (value := entry["detail"].get(key))
     )
     who = (entry["actor"], entry["address"])

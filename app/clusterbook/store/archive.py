@@ -1,17 +1,38 @@
 """Puts records into the archive, and brings them back."""
 
-from clusterbook.store import audit, versions
+from sqlmodel import Session
+
+from clusterbook.store import audit, labels, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
+from clusterbook.store.seen import SeenStamps, require_newest
 
 
-def set_archived(database: Database, caller: Caller, key: Key, archived: bool) -> None:
+def set_archived(
+    database: Database, caller: Caller, key: Key, archived: bool, *, seen_stamps: SeenStamps = None
+) -> bool:
+    """Archives a record, or restores it with its labels. False if it was so already."""
     caller.require("editor", key)
     with database.write() as session:
         record = versions.find_record(session, key, archived_too=True)
-        if record.archived != archived:
-            record.archived = archived
-            audit.append(
-                session, caller, "archive" if archived else "restore", key.kind, key.name, record.newest
-            )
+        require_newest(key, versions.numbered(session, key, record.newest), seen_stamps)
+        if record.archived == archived:
+            return False
+        record.archived = archived
+        audit.append(session, caller, "archive" if archived else "restore", key.kind, key.name, record.newest)
+    return True
+
+
+def reopen(session: Session, caller: Caller, key: Key) -> list[str]:
+    """Takes an archived record out of the archive for a new version. Returns the labels that it loses.
+
+    Whoever uses the name again may mean another cluster, whose `prod` must not boot the old machines.
+    """
+    record = versions.find_record(session, key, archived_too=True)
+    dropped = list(versions.labels_of(session, key))
+    for label in dropped:
+        labels.take_off(session, caller, key, label)
+    record.archived = False
+    audit.append(session, caller, "restore", key.kind, key.name, record.newest, {"by": "a new version"})
+    return dropped

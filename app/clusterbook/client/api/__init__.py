@@ -28,5 +28,9 @@ class Client(AccessMethods, LaunchMethods):
         actor: str | None = None,
         action: str | None = None,
         since: str | None = None,
+        until: str | None = None,
+        kind: str | None = None,
     ) -> Iterator[AuditItem]:
-        return self.items(["audit"], record=record, actor=actor, action=action, since=since)
+        return self.items(
+            ["audit"], record=record, actor=actor, action=action, since=since, until=until, kind=kind
+        )
