@@ -2,20 +2,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.pages.browsing import press, sign_in
 from tests.support.cases import hosts, server_def
-from tests.support.servers import ADMIN_TOKEN
 
 MARKUP = "\"'></textarea></pre><img id=injected>"
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-    page.wait_for_load_state()
-
-
-def sign_in(page):
-    page.get_by_label("Token").fill(ADMIN_TOKEN)
-    press(page, "Sign in")
 
 
 @pytest.mark.parametrize("script", [True, False], ids=["script", "no_script"])

@@ -52,7 +52,7 @@ class Visitor(httpx.Client):
     def submit(self, response, changes=None, upload=("", b""), **more):
         action, fields = form_of(response)
         data = {name: text.replace("\n", "\r\n") for name, text in (fields | (changes or {}) | more).items()}
-        return self.post(action, data=data, files={"upload": upload})
+        return self.post(response.url.join(action), data=data, files={"upload": upload})
 
     def save(self, response, changes=None, **more):
         """Previews, then saves."""

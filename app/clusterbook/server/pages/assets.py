@@ -1,26 +1,28 @@
-"""The style sheets, the script and the icon."""
+"""The style sheets, the scripts and the icon."""
 
 import hashlib
 from pathlib import Path
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
 
-from clusterbook.errors import NotFound
 from clusterbook.server.access import needs
 
-_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_FILES = {path.name: path.read_bytes() for path in sorted((Path(__file__).parents[1] / "static").iterdir())}
-# Pages put this in each asset's address, so that browsers can keep them for good.
-FINGERPRINT = hashlib.sha256(b"".join(_FILES.values())).hexdigest()[:12]
+_FOLDER = Path(__file__).parents[1] / "static"
+_files = StaticFiles(directory=_FOLDER)
+_contents = b"".join(path.read_bytes() for path in sorted(_FOLDER.iterdir()))
+# Pages put this in each file's address, so that browsers can keep the files for good.
+FINGERPRINT = hashlib.sha256(_contents).hexdigest()[:12]
 
 router = APIRouter()
 
 
 @router.get("/static/{file}")
 @needs("anyone")
-async def static(file: str) -> Response:
-    if file not in _FILES:
-        raise NotFound("There is no such file.")
-    headers = {"Cache-Control": "public, max-age=31536000, immutable", "X-Content-Type-Options": "nosniff"}
-    return Response(_FILES[file], headers=headers, media_type=_TYPES[Path(file).suffix])
+async def static(request: Request, file: str) -> Response:
+    """A route, since a mounted application could not declare a role."""
+    response = await _files.get_response(file, request.scope)
+    response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    return response

@@ -1,7 +1,6 @@
 """Turns a template into a page, with the headers that every page carries."""
 
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from functools import partial, wraps
 from typing import Any
 from urllib.parse import urlencode
@@ -12,13 +11,12 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from clusterbook import __version__
 from clusterbook.api_types.forms import OutputForm
-from clusterbook.definition.diff import show
 from clusterbook.resources import folder
 from clusterbook.server.dependencies import run_expensive
 from clusterbook.server.pages import assets
+from clusterbook.server.pages.filters import FILTERS
 from clusterbook.server.paths import route_path
 from clusterbook.store.names import MAX_TEXT, Key
-from clusterbook.text import plural
 from clusterbook.wire.formats import MEDIA_TYPES
 
 HEADERS = {
@@ -38,7 +36,6 @@ SUFFIXES: dict[OutputForm, str] = {
     "tf_config": "tf_config.json",
     "raw": "raw",
 }
-# A redirect names its notice by key, so that no link can put words on a page.
 _NOTICES = {
     "saved": "Saved as a new version.",
     "unchanged": "Nothing differed from the newest version, so no version was added.",
@@ -52,16 +49,6 @@ _NOTICES = {
 }
 
 
-def _ago(timestamp: str) -> str:
-    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
-    if not -60 < seconds < 30 * 86400:
-        return timestamp[:10]
-    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if seconds >= length:
-            return f"{plural(int(seconds // length), unit)} ago"
-    return "just now"
-
-
 _templates = Environment(
     loader=FileSystemLoader(folder("templates")),
     autoescape=True,
@@ -69,8 +56,17 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(ago=_ago, plural=plural, show=show, number="{:,}".format)
+_templates.filters.update(FILTERS)
 _templates.globals.update(Key=Key, release=__version__, assets=assets.FINGERPRINT, longest_text=MAX_TEXT)
+
+
+def notice(name: str, text: str) -> str:
+    """Declares what a page says after `redirect(..., done=name)`, and returns the name.
+
+    The address holds only the name, so that no link can put words of its own on a page.
+    """
+    _NOTICES[name] = text
+    return name
 
 
 def root(request: Request) -> str:
