@@ -1,6 +1,78 @@
-"""Launches and their boards."""
+"""Launches, their roll calls and their boards. docs/launches.md tells how they are used."""
+
+from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
+
+from clusterbook.api_types.common import Strategy
+
+BEAT_SECONDS = 30
+MAX_TAIL = 16_000
+MAX_REASON = 1000
+MAX_NOTES = 10
+
+LaunchState: TypeAlias = Literal["gathering", "running", "succeeded", "failed"]
+TaskState: TypeAlias = Literal[
+    "missing", "fetched", "joined", "proved", "running", "succeeded", "failed", "lost", "stopped"
+]
+Stage: TypeAlias = Literal["joining", "proving", "started"]
+Event: TypeAlias = Literal["proved", "failed", "gave_up", "beat", "exited"]
+
+
+class Place(TypedDict):
+    """What a task must know before it binds a port."""
+
+    version: int
+    ref_version: int | None  # What the ref names now, if that is another version.
+    strategy: Strategy | None
+    job: str
+    index: int
+    replica: int
+    rank: int | None  # This and `size` are null while nobody has said how far a `*+` goes.
+    size: int | None
+    address: str  # As stored, less any `+`: "*", "*:2222" or "gpu1:2222".
+    port: int | None  # The ServerDef's own `port`, if it has one.
+    has_open_addresses: bool
+    has_started: bool  # The launch's newest attempt has passed its roll call.
+    previous_address: str | None  # Joining at this address rejoins at once, under `parameter_server`.
+
+
+class Join(TypedDict):
+    process: str
+    address: NotRequired[str]  # Needed where the stored one is open, unless there is a `failure`.
+    machine: NotRequired[str]
+    proves: NotRequired[bool]  # It dials others, answers their dials, and reports "proved".
+    beats: NotRequired[bool]  # It is heard from every BEAT_SECONDS until it exits, so silence means lost.
+    failure: NotRequired[str]  # Why it cannot take part. This fails the attempt.
+
+
+class Peer(TypedDict):
+    """A member to dial."""
+
+    job: str
+    index: int
+    replica: int
+    address: str
+
+
+class Report(TypedDict):
+    process: str
+    event: Event
+    reason: NotRequired[str]  # With "failed".
+    peer: NotRequired[Peer]  # With "failed", when the fault is in dialling that member.
+    exit_code: NotRequired[int | None]  # With "exited", as are the next two.
+    signal: NotRequired[int | None]
+    tail: NotRequired[str]
+    notes: NotRequired[list[str]]
+
+
+class Standing(TypedDict):
+    """How far an attempt's roll call has come."""
+
+    attempt: int
+    stage: Stage
+    waiting_count: int
+    waiting_for: list[str]  # The first few of them.
 
 
 class LaunchInfo(TypedDict):
