@@ -11,7 +11,8 @@ from tests.support.history import ADMIN, RESNET, execute, populate
 def other(tmp_path):
     opened = Database(tmp_path / "other.db")
     migrate(opened)
-    return opened
+    yield opened
+    opened.close()
 
 
 def test_an_installation_moves_from_sqlite_to_either_database_and_is_the_same(database, other):
@@ -38,7 +39,8 @@ def test_an_export_is_of_one_moment_while_saves_go_on(database, other):
         (lambda lines: lines[:-1], "cut short"),
         (lambda lines: [*lines[:-3], lines[-3][:40]], "damaged"),
         (lambda lines: [line.replace(b"run-1", b"run-2") for line in lines], "checksum"),
-        (lambda lines: [lines[0].replace(b":1", b":2"), *lines[1:]], "newer release"),
+        (lambda lines: [lines[0].replace(b'"version":2', b'"version":3'), *lines[1:]], "newer release"),
+        (lambda lines: [lines[0].replace(b'"database":"0', b'"database":"9'), *lines[1:]], "newer release"),
         (lambda lines: [b"\x89PNG"], "not a Clusterbook export"),
     ],
 )
@@ -55,3 +57,12 @@ def test_an_export_of_an_altered_history_is_refused(database, other):
     execute(other, "UPDATE versions SET author = 'other'")
     with pytest.raises(ClusterbookError, match="altered"):
         backup.restore(database, backup.export(other))
+
+
+def test_another_programs_table_is_neither_exported_nor_dropped(database, other):
+    populate(other)
+    execute(database, "CREATE TABLE guest (secret TEXT)", "INSERT INTO guest VALUES ('kept')")
+    backup.restore(database, backup.export(other))
+    assert b"guest" not in b"".join(backup.export(database))
+    with database.read() as session:
+        assert session.connection().exec_driver_sql("SELECT secret FROM guest").all() == [("kept",)]

@@ -2,17 +2,18 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlmodel import SQLModel
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.store import backup, boards, history, records, tokens
 from clusterbook.store.database import Database
 from clusterbook.store.migrate import migrate
+from clusterbook.store.tables import metadata
 from clusterbook.store.verify import verify
 from clusterbook.wire.json_writer import to_json
 from tests.support.cases import server_def
@@ -28,10 +29,16 @@ def assert_whole(database, release):
         return [item for item in map(json.loads, lines) if "row" in item]
 
     written = rows((release / "export.jsonl").read_bytes().splitlines())
-    for then, now in zip(written, rows(backup.export(database)), strict=True):
-        assert then["row"].items() <= now["row"].items()
+    exported = rows(backup.export(database))
+    for table in {item["table"] for item in written}:
+        before, after = (
+            [item["row"] for item in items if item["table"] == table] for items in (written, exported)
+        )
+        for then, now in zip(before, after, strict=True):
+            assert then.items() <= now.items()
+    [head] = (item["row"]["hash"] for item in written if item["table"] == "head")
     with database.read() as session:
-        assert verify(session).head == written[0]["row"]["hash"]
+        assert verify(session).head == head
 
     options = {
         "protocol": "grpc",
@@ -48,9 +55,9 @@ def assert_whole(database, release):
 
 @each_release
 def test_a_released_database_opens(release, tmp_path):
-    database = Database(Path(shutil.copy(release / "clusterbook.db", tmp_path)))
-    migrate(database)
-    assert_whole(database, release)
+    with closing(Database(Path(shutil.copy(release / "clusterbook.db", tmp_path)))) as database:
+        migrate(database)
+        assert_whole(database, release)
 
 
 @each_release
@@ -61,7 +68,7 @@ def test_a_released_export_imports(release, database):
 
 def test_the_migrations_make_the_tables_that_the_code_expects(database):
     with database.read() as session:
-        assert compare_metadata(MigrationContext.configure(session.connection()), SQLModel.metadata) == []
+        assert compare_metadata(MigrationContext.configure(session.connection()), metadata()) == []
 
 
 def test_a_database_from_a_newer_release_is_refused(database):

@@ -1,4 +1,5 @@
 import zlib
+from contextlib import closing
 
 import pytest
 
@@ -65,8 +66,11 @@ def test_damaged_bytes_are_never_served(database):
 
 def test_a_damaged_file_is_an_error_of_ours(tmp_path):
     (tmp_path / "damaged.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(ClusterbookError, match="damaged"):
-        verified(Database(tmp_path / "damaged.db"))
+    with (
+        pytest.raises(ClusterbookError, match="damaged"),
+        closing(Database(tmp_path / "damaged.db")) as damaged,
+    ):
+        verified(damaged)
 
 
 def test_a_change_fails_whole_if_its_audit_entry_does(database, monkeypatch):

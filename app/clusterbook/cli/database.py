@@ -1,10 +1,8 @@
 """Commands that work on the database itself, which CLUSTERBOOK_DATA_DIR or CLUSTERBOOK_DATABASE_URL names."""
 
-import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -12,6 +10,8 @@ import typer
 
 from clusterbook.cli import output
 from clusterbook.cli.options import File, opened
+from clusterbook.errors import ClusterbookError
+from clusterbook.files import replacing
 from clusterbook.text import plural
 
 if TYPE_CHECKING:
@@ -28,8 +28,7 @@ def export(
     """Write everything to one file, while the server runs."""
     from clusterbook.store import backup
 
-    database = _open(create=False)
-    with _whole_or_not_at_all(file) as out, _progress("Exporting") as advance:
+    with _database() as database, _whole_or_not_at_all(file) as out, _progress("Exporting") as advance:
         for line in backup.export(database):
             out.write(line)
             advance()
@@ -41,8 +40,8 @@ def import_(file: File) -> None:
     """Restore an export into an empty database."""
     from clusterbook.store import backup
 
-    with opened(file) as lines, _progress("Importing") as advance:
-        verified = backup.restore(_open(create=True), lines, advance)
+    with opened(file) as lines, _database(may_be_new=True) as database, _progress("Importing") as advance:
+        verified = backup.restore(database, lines, advance)
     _report("Imported and verified", verified)
 
 
@@ -52,26 +51,38 @@ def verify(
     ] = None,
 ) -> None:
     """Check that nothing in the history was altered or removed, and print the head hash."""
-    from clusterbook.store.verify import verify
+    from clusterbook.store import backup
 
-    with _open(create=False).read() as session, _progress("Verifying") as advance:
-        verified = verify(session, head if head is None else head.strip().lower(), advance)
+    with _database() as database, _progress("Verifying") as advance:
+        verified = backup.verify_any_format(database, head if head is None else head.strip().lower(), advance)
     _report("Verified", verified)
 
 
 def recover() -> None:
     """Make a new admin token, straight in the database, for when the last is lost."""
-    from clusterbook.store import tokens
+    from clusterbook.store import migrate, tokens
 
-    made = tokens.recover(_open(create=False))
+    with _database() as database:
+        if migrate.format_of(database) != migrate.newest_format():
+            raise ClusterbookError(
+                f"{database} is of an earlier release, whose servers may still be using it. "
+                "Run this with that release, or upgrade it first by starting `clusterbook serve`."
+            )
+        made = tokens.recover(database)
     output.notice(f"The admin token {made['name']} is shown only this once. Revoke the lost one with it.")
     output.line(made["token"])
 
 
-def _open(create: bool) -> "Database":
+@contextmanager
+def _database(may_be_new: bool = False) -> Iterator["Database"]:
+    """As it is. Only `serve` upgrades a database, since the old servers cannot open it afterwards."""
     from clusterbook.server.settings import Settings
+    from clusterbook.store.migrate import format_of
 
-    return Settings().open_database(create)
+    with closing(Settings().open_database(create=may_be_new)) as database:
+        if format_of(database) is None and not may_be_new:
+            raise ClusterbookError(f"{database} holds nothing of Clusterbook's.")
+        yield database
 
 
 def _report(what: str, verified: "Verified") -> None:
@@ -86,15 +97,8 @@ def _whole_or_not_at_all(path: Path) -> Iterator[BinaryIO]:
         with nullcontext(sys.stdout.buffer) if str(path) == "-" else path.open("wb") as stream:
             yield stream
         return
-    path.parent.stat()  # So that a missing folder is reported by its own name.
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        partial = Path(folder) / path.name
-        partial.touch(mode=0o600)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+    with replacing(path) as file:
+        yield file
 
 
 @contextmanager

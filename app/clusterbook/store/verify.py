@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Text, cast
@@ -10,12 +10,12 @@ from sqlalchemy import select as select_columns
 from sqlmodel import Session, SQLModel, func, select
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.store import audit, tokens, versions
-from clusterbook.store.tables.access import Token
+from clusterbook.store import audit, versions
+from clusterbook.store.replay import State, access, records
 from clusterbook.store.tables.audit import AuditEntry, Head
-from clusterbook.store.tables.records import Label, Record, Version
+from clusterbook.store.tables.records import Version
 
-_State = dict[tuple[str, ...], Any]
+_REPLAYED = (records, access)
 
 
 class Broken(ClusterbookError):
@@ -29,34 +29,12 @@ class Verified:
     head: str = audit.GENESIS
 
 
-@dataclass
-class _Replay:
-    """The movable state, as the log has it."""
-
-    records: _State = field(default_factory=dict)
-    labels: _State = field(default_factory=dict)
-    tokens: _State = field(default_factory=dict)
-
-    def apply(self, entry: dict[str, Any]) -> None:
-        key = (entry["kind"], entry["record"])
-        match entry["action"]:
-            case "save" | "rollback" | "restore" | "archive" as action:
-                self.records[key] = (entry["version"], action == "archive")
-            case "label":
-                self.labels[*key, entry["detail"]["label"]] = entry["version"]
-            case "unlabel":
-                self.labels.pop((*key, entry["detail"]["label"]), None)
-            case "token_create":
-                self.tokens[key] = entry["detail"]
-            case "token_revoke":
-                self.tokens.pop(key, None)
-
-
 def verify(
     session: Session, earlier_head: str | None = None, advance: Callable[[], object] = lambda: None
 ) -> Verified:
     """Raises Broken, naming the first thing that is not as it was written."""
-    result, replay = Verified(), _Replay()
+    result = Verified()
+    logged: State = {}
     has_earlier_head = earlier_head in (None, audit.GENESIS)
     table = SQLModel.metadata.tables[str(AuditEntry.__tablename__)]
     # The detail is parsed here, so that one that is no longer JSON is reported with its entry.
@@ -72,7 +50,8 @@ def verify(
             if entry["action"] in ("save", "rollback"):
                 _check_version(session, entry)
                 result.versions += 1
-            replay.apply(entry)
+            for subject in _REPLAYED:
+                subject.follow(logged, entry)
             has_earlier_head |= result.head == earlier_head
             advance()
 
@@ -83,7 +62,7 @@ def verify(
         raise Broken(
             f"No entry has the hash {earlier_head}: the log was rewritten or shortened since that head."
         )
-    _check_state(session, replay, result.versions)
+    _check_state(session, logged, result.versions)
     return result
 
 
@@ -125,21 +104,12 @@ def _check_version(session: Session, entry: dict[str, Any]) -> None:
         raise Broken(f"{what} was altered: its bytes do not match their digest.") from None
 
 
-def _check_state(session: Session, replay: _Replay, logged_versions: int) -> None:
-    records: _State = {
-        (row.kind, row.name): (row.newest, row.archived) for row in session.exec(select(Record))
-    }
-    labels: _State = {(row.kind, row.name, row.label): row.version for row in session.exec(select(Label))}
-    grants: _State = {("tokens", row.name): tokens.grant(row) for row in session.exec(select(Token))}
-    for noun, stored, logged in (
-        ("record", records, replay.records),
-        ("label", labels, replay.labels),
-        ("token", grants, replay.tokens),
-    ):
-        for key in sorted(stored | logged):
-            if stored.get(key) != logged.get(key):
-                raise Broken(
-                    f'The {noun} "{"/".join(key[1:])}" was added, altered or removed outside the log.'
-                )
+def _check_state(session: Session, logged: State, logged_versions: int) -> None:
+    stored: State = {}
+    for subject in _REPLAYED:
+        stored |= subject.stored(session)
+    for noun, name in sorted(stored | logged):
+        if stored.get((noun, name)) != logged.get((noun, name)):
+            raise Broken(f'The {noun} "{name}" was added, altered or removed outside the log.')
     if extra := session.exec(select(func.count()).select_from(Version)).one() - logged_versions:
         raise Broken(f"{extra} of the stored versions were added outside the log.")
