@@ -11,6 +11,8 @@ from clusterbook.text import listing, quote
 from clusterbook.wire.limits import MAX_BYTES
 
 Fields: TypeAlias = dict[str, str]
+# Room for a file that is handed back in base64, a new file beside it, and the fields.
+MAX_FORM_BYTES = 4 * MAX_BYTES
 _MOST_FIELDS = 10_000
 
 
@@ -22,7 +24,7 @@ async def read_posted(request: Request) -> Fields:
     fields: Fields = {}
     upload: Fields = {}
     try:
-        async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=MAX_BYTES) as form:
+        async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=MAX_FORM_BYTES) as form:
             for name, value in form.items():
                 if isinstance(value, str):
                     fields[name] = value.replace("\r\n", "\n")
