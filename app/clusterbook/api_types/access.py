@@ -1,4 +1,4 @@
-"""Tokens, and who a request comes from."""
+"""Tokens, people, and who a request comes from."""
 
 from typing_extensions import TypedDict
 
@@ -6,11 +6,16 @@ from clusterbook.api_types.common import Role
 
 
 class TokenInfo(TypedDict):
+    """One that has a `person` acts as them, in their scope, with the lower of their role and its own."""
+
     name: str
     role: Role
     scope: str | None
     created_at: str
+    created_by: str
     expires_at: str | None
+    expired: bool
+    person: str | None
 
 
 class NewToken(TokenInfo):
@@ -21,3 +26,21 @@ class Identity(TypedDict):
     name: str
     role: Role
     scope: str | None
+
+
+class PersonInfo(TypedDict):
+    """As of their last sign-in. `role` is null for someone who was then in none of the groups.
+
+    `tokens_made` names the live plain tokens that they made, which shutting them out does not revoke.
+    """
+
+    id: str
+    name: str
+    issuer: str
+    subject: str
+    role: Role | None
+    scope: str | None
+    read_scope: str | None
+    shut_out: bool
+    signed_in_at: str
+    tokens_made: list[str]

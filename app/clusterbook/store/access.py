@@ -46,8 +46,13 @@ class Caller(NamedTuple):
         return PERSON + self.person_id if self.person_id else f"token:{self.name}"
 
     @property
+    def is_signed_in_person(self) -> bool:
+        """Whether the provider has vouched for them today, as it has not for one of their tokens."""
+        return self.person_id is not None and self.personal_token is None
+
+    @property
     def hands(self) -> list[str]:
-        """Who acts when this caller does: itself, and the person who made it, who has seen its secret."""
+        """Who acts when this caller does: itself, and the person who made it or the token that made it."""
         people = [maker.identity for maker in self.makers if maker.identity.startswith(PERSON)]
         return [self.identity, *people]
 

@@ -1,49 +1,38 @@
-"""API tokens. Only their hashes are kept."""
+"""Makes, lists and revokes tokens. Only their hashes are kept."""
 
-import hashlib
 import re
 import secrets
-from typing import cast
+from typing import Any, cast
 
 from sqlmodel import Session, col, select
 
 from clusterbook.api_types.access import NewToken, TokenInfo
 from clusterbook.api_types.common import Page, Role
-from clusterbook.errors import Conflict, NotFound, Unauthorized
+from clusterbook.errors import Conflict, Forbidden, NotFound
 from clusterbook.findings import bad_parameter
 from clusterbook.store import audit
 from clusterbook.store.access import OPERATOR, SCOPE, Caller
 from clusterbook.store.clock import now
+from clusterbook.store.credentials import by_hash as by_hash
+from clusterbook.store.credentials import caller_of as caller_of
+from clusterbook.store.credentials import caller_of_person
+from clusterbook.store.credentials import digest as digest
 from clusterbook.store.database import Database
 from clusterbook.store.names import NAME, check_name
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables.access import Token
+from clusterbook.store.tables.access import Person, RevokedSecret, Token
 from clusterbook.text import quote
 
-LONGEST_LIFE = 100 * 365 * 86400
+PREFIX = "cbk_"
+LONGEST_DAYS = 100 * 365
+# A person's groups are seen only when they sign in, so this is how long a leaver's token can outlast them.
+LONGEST_PERSONAL_DAYS = 90
+_STORED_NAME = f"([0-9a-f]+:)?{NAME}"
+_DOUBLE_CLICK_SECONDS = 60
 
 
-def digest(secret: bytes) -> str:
-    return hashlib.sha256(secret).hexdigest()
-
-
-def by_hash(database: Database, token_hash: str) -> TokenInfo:
-    """The token, whose expiry `caller_of` checks on each use."""
-    with database.read() as session:
-        return find(session, token_hash)
-
-
-def find(session: Session, token_hash: str) -> TokenInfo:
-    row = session.exec(select(Token).where(Token.hash == token_hash)).first()
-    if row is None:
-        raise Unauthorized("That token is not known here. It may be mistyped or revoked.")
-    return _info(row)
-
-
-def caller_of(token: TokenInfo, address: str) -> Caller:
-    if token["expires_at"] and token["expires_at"] <= now():
-        raise Unauthorized(f'The token "{token["name"]}" has expired. Ask an admin for a new one.')
-    return Caller(token["name"], token["role"], token["scope"], address)
+def new_secret() -> str:
+    return PREFIX + secrets.token_hex(24)
 
 
 def create(
@@ -53,9 +42,15 @@ def create(
     role: Role,
     scope: str | None = None,
     expires_in: float | None = None,
+    secret: str | None = None,
 ) -> NewToken:
+    """A plain token, which acts under its own name."""
     caller.require("admin")
     check_name("token", name)
+    if role == "admin" and caller.personal_token:
+        raise Forbidden(
+            "A person's token cannot make an admin token, which would outlast it. Use the dashboard."
+        )
     if scope is not None and role == "admin":
         raise bad_parameter(
             "An admin has no scope, since it could make itself another token. Leave the scope out."
@@ -64,24 +59,73 @@ def create(
         raise bad_parameter(
             f'{quote(scope)} is not a scope. Write a name with * or ? in it, such as "vision-*".'
         )
-    if expires_in is not None and not 0 < expires_in <= LONGEST_LIFE:
-        raise bad_parameter(
-            f"A token cannot expire in {expires_in} seconds. Give from 1 second to 100 years."
-        )
+    token = Token(name=name, role=role, scope=scope, expires_at=_expiry(expires_in, LONGEST_DAYS))
+    if caller != OPERATOR:
+        token.makers = dict(caller.makers) | {caller.identity: now()}
     with database.write() as session:
-        if session.get(Token, name):
-            raise Conflict(
-                f'There is already a token named "{name}". Revoke it first, or choose another name.'
-            )
-        return _add(session, caller, name, role, scope, now(expires_in) if expires_in else None)
+        return add(session, caller, token, secret)
+
+
+def create_personal(
+    database: Database, caller: Caller, name: str, role: Role, expires_in: float, secret: str | None = None
+) -> NewToken:
+    """A token that acts as the caller, with at most that role."""
+    if not caller.is_signed_in_person:
+        raise Forbidden("To make a token that acts as you, sign in with your company account.")
+    caller.require(role)
+    check_name("token", name)
+    expires_at = _expiry(expires_in, LONGEST_PERSONAL_DAYS)
+    token = Token(
+        name=f"{caller.person_id}:{name}", role=role, expires_at=expires_at, person_id=caller.person_id
+    )
+    with database.write() as session:
+        caller_of_person(session.get_one(Person, caller.person_id))  # They may have just been shut out.
+        return add(session, caller, token, secret)
+
+
+def _expiry(seconds: float | None, longest_days: int) -> str | None:
+    if seconds is None:
+        return None
+    if not 0 < seconds <= longest_days * 86400:
+        raise bad_parameter(
+            f"expires_in is {quote(seconds)} seconds. It must be above 0, and at most {longest_days:,} days."
+        )
+    return now(seconds)
+
+
+def add(session: Session, caller: Caller, token: Token, secret: str | None = None) -> NewToken:
+    """A repeat that comes at once with the same secret, as from a double click, gets the same answer."""
+    secret = secret or new_secret()
+    token.hash, token.created_at, token.created_by = digest(secret.encode()), now(), caller.name
+    if existing := session.get(Token, token.name):
+        if existing.hash == token.hash and existing.created_at > now(-_DOUBLE_CLICK_SECONDS):
+            return NewToken(**_info(session, existing), token=secret)
+        raise Conflict(
+            f'There is already a token named "{token.name.rpartition(":")[2]}". '
+            "Revoke it first, or choose another name."
+        )
+    if session.get(RevokedSecret, token.hash):
+        raise Conflict("This form has made a token before, which was revoked. Send it again for a new one.")
+    session.add(token)
+    audit.append(session, caller, "token_create", "tokens", token.name, detail=grant(token))
+    return NewToken(**_info(session, token), token=secret)
+
+
+def grant(token: Token) -> dict[str, Any]:
+    """What a token's audit entry vouches for."""
+    detail: dict[str, Any] = {"role": token.role, "scope": token.scope, "expires_at": token.expires_at}
+    if token.makers:
+        detail["makers"] = token.makers
+    if token.person_id:
+        detail["person_id"] = token.person_id
+    return detail
 
 
 def create_first(database: Database, secret: str | None) -> NewToken | None:
-    """The admin's token, if the database has none yet."""
     with database.write() as session:
         if session.exec(select(Token).limit(1)).first():
             return None
-        return _add(session, OPERATOR, "admin", "admin", secret=secret)
+        return add(session, OPERATOR, Token(name="admin", role="admin"), secret)
 
 
 def recover(database: Database) -> NewToken:
@@ -90,64 +134,54 @@ def recover(database: Database) -> NewToken:
         number = 1
         while session.get(Token, f"recovery-{number}"):
             number += 1
-        return _add(session, OPERATOR, f"recovery-{number}", "admin")
+        return add(session, OPERATOR, Token(name=f"recovery-{number}", role="admin"))
 
 
-def _add(
-    session: Session,
-    caller: Caller,
-    name: str,
-    role: Role,
-    scope: str | None = None,
-    expires_at: str | None = None,
-    secret: str | None = None,
-) -> NewToken:
-    secret = secret or f"cbk_{secrets.token_hex(24)}"
-    row = Token(
-        name=name,
-        hash=digest(secret.encode()),
-        role=role,
-        scope=scope,
-        created_at=now(),
-        expires_at=expires_at,
-    )
-    session.add(row)
-    audit.append(session, caller, "token_create", "tokens", name, detail=grant(row))
-    return NewToken(**_info(row), token=secret)
-
-
-def grant(row: Token) -> dict[str, str | None]:
-    return {"role": row.role, "scope": row.scope, "expires_at": row.expires_at}
+def require_manager(caller: Caller) -> None:
+    """An admin manages all tokens, and any other person their own."""
+    if not caller.person_id:
+        caller.require("admin")
 
 
 def revoke(database: Database, caller: Caller, name: str) -> None:
-    caller.require("admin")
-    check_name("token", name)
+    require_manager(caller)
+    if not name.startswith(f"{caller.person_id}:"):
+        caller.require("admin")
     with database.write() as session:
-        row = session.get(Token, name)
-        if row is None:
-            raise NotFound(f'There is no token named "{name}".')
+        token = session.get(Token, name) if re.fullmatch(_STORED_NAME, name) else None
+        if token is None:
+            raise NotFound(f"There is no token named {quote(name)}.")
         lasting_admins = select(Token).where(Token.role == "admin", col(Token.expires_at).is_(None))
         if not session.exec(lasting_admins.where(Token.name != name)).first():
             raise Conflict(f'"{name}" is the last admin token that never expires. Create another one first.')
-        session.delete(row)
-        audit.append(session, caller, "token_revoke", "tokens", name)
+        remove(session, caller, token)
+
+
+def remove(session: Session, caller: Caller, token: Token) -> None:
+    session.delete(token)
+    session.add(RevokedSecret(hash=token.hash, token_name=token.name))
+    audit.append(session, caller, "token_revoke", "tokens", token.name)
 
 
 def listing(database: Database, caller: Caller, window: Window = FIRST_PAGE) -> Page[TokenInfo]:
-    caller.require("admin")
-    query = select(Token).where(Token.name > (window.after(NAME) or "")).order_by(Token.name)
+    require_manager(caller)
+    query = select(Token).where(Token.name > (window.after(_STORED_NAME) or "")).order_by(Token.name)
+    if not caller.may("admin"):
+        query = query.where(Token.person_id == caller.person_id)
     with database.read() as session:
         rows: list[Token]
         rows, cursor = window.rows(session, query, lambda token: token.name)
-    return {"items": [_info(row) for row in rows], "next": cursor}
+        return {"items": [_info(session, token) for token in rows], "next": cursor}
 
 
-def _info(row: Token) -> TokenInfo:
+def _info(session: Session, token: Token) -> TokenInfo:
     return {
-        "name": row.name,
-        "role": cast(Role, row.role),
-        "scope": row.scope,
-        "created_at": row.created_at,
-        "expires_at": row.expires_at,
+        "name": token.name,
+        "role": cast(Role, token.role),
+        "scope": token.scope,
+        "created_at": token.created_at,
+        "created_by": token.created_by,
+        "expires_at": token.expires_at,
+        "expired": token.expires_at is not None and token.expires_at <= now(),
+        "person": session.get_one(Person, token.person_id).name if token.person_id else None,
     }

@@ -78,7 +78,7 @@ def _signed_in(request: Request, response: Response, secret: str) -> Response:
     response.set_cookie(
         COOKIE,
         secret,
-        max_age=sign_ins.SESSION_SECONDS,
+        max_age=sign_ins.TOKEN_SECONDS,
         path=root(request) or "/",
         secure=is_https(request),
         httponly=True,

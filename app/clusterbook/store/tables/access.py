@@ -1,5 +1,6 @@
-"""Tokens and browser sign-ins."""
+"""Tokens, people and browser sign-ins."""
 
+from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from clusterbook.store.tables.columns import Sorted
@@ -9,19 +10,54 @@ class Token(SQLModel, table=True):
     __tablename__ = "tokens"
 
     name: str = Field(primary_key=True, sa_type=Sorted)
-    hash: str = Field(unique=True)
     role: str
     scope: str | None = None
-    created_at: str
     expires_at: str | None = None
+    # `tokens.add` fills in these three.
+    hash: str = Field(default="", unique=True)
+    created_at: str = ""
+    created_by: str = ""
+    # From identity to time: see `Caller.makers`.
+    makers: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    # Set on a person's own token, whose name is then "<person id>:<the name that they chose>".
+    person_id: str | None = None
+
+
+class RevokedSecret(SQLModel, table=True):
+    """Kept so that a secret that was revoked or replaced never works again."""
+
+    __tablename__ = "revoked_secrets"
+
+    # Release 0.1.0 kept no hash of what it revoked. Those rows have "unknown:<audit entry's number>".
+    hash: str = Field(primary_key=True, sa_type=Sorted)
+    token_name: str
+
+
+class Person(SQLModel, table=True):
+    """Someone who has signed in through OpenID Connect, with what their groups gave them the last time."""
+
+    __tablename__ = "people"
+    __table_args__ = (UniqueConstraint("issuer", "subject"),)
+
+    id: str = Field(primary_key=True, sa_type=Sorted)
+    issuer: str
+    subject: str
+    name: str = Field(default="", unique=True, sa_type=Sorted)
+    role: str | None = None
+    scope: str | None = None
+    read_scope: str | None = None
+    shut_out: bool = False
+    signed_in_at: str = ""
 
 
 class SignIn(SQLModel, table=True):
-    """A browser's session, or a link that can be traded for one."""
+    """A browser's session, or a link that can be traded for one. It is of a token or of a person."""
 
     __tablename__ = "sign_ins"
 
-    hash: str = Field(primary_key=True)
-    token_hash: str
-    is_link: bool
-    expires_at: str = Field(sa_type=Sorted)
+    token_hash: str | None = None
+    person_id: str | None = None
+    is_link: bool = False
+    # `sign_ins.add` fills in these two.
+    hash: str = Field(default="", primary_key=True)
+    expires_at: str = Field(default="", sa_type=Sorted)
