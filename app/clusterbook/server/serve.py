@@ -7,7 +7,7 @@ import resource
 import socket
 import ssl
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,9 +16,10 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from clusterbook.errors import ClusterbookError
+from clusterbook.server import first_token
 from clusterbook.server.protocol import BoundedProtocol
 from clusterbook.server.settings import Settings
-from clusterbook.store import sign_ins, tokens
+from clusterbook.store.migrate import migrate
 
 _WANTED_OPEN_FILES = 65_536
 _LOGGING = {
@@ -49,24 +50,14 @@ class Listener:
 
 def serve(listener: Listener) -> None:
     settings = Settings()
-    chosen_token = settings.first_token()
+    settings.first_token()
     _check(listener)
     _raise_open_file_limit()
-    database = settings.open_database()
-    lines = [f"Clusterbook is starting at {listener.url}, with its data in {database}"]
-    first = tokens.create_first(database, chosen_token)
-    if first and not chosen_token:
-        code = sign_ins.start(database, first["token"], as_link=True)
-        lines += [
-            "\nSign in with this link, which works once:",
-            f"  {listener.url}/login/link?code={code}",
-            "\nThe admin token is shown only this once. Keep it:",
-            f"  export CLUSTERBOOK_TOKEN={first['token']}\n",
-        ]
-    elif not first and not chosen_token:
-        lines.append("Sign in with your token. If it is lost, run `clusterbook token recover`.")
+    with closing(settings.open_database()) as database:
+        migrate(database)
+        lines = [f"Clusterbook is starting at {listener.url}, with its data in {database}"]
+        lines += first_token.prepare(settings, database, listener.url)
     print("\n".join(lines), flush=True)
-    database.close()
 
     with ExitStack() as stack:
         if listener.workers > 1:  # Read by prometheus_client, as each worker imports it.

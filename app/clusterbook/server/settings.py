@@ -8,7 +8,6 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.store.database import Database
-from clusterbook.store.migrate import migrate
 
 _SHORTEST_TOKEN = 20
 
@@ -55,6 +54,4 @@ class Settings(BaseSettings):
                 f"There is no database at {path}. Set CLUSTERBOOK_DATA_DIR or CLUSTERBOOK_DATABASE_URL as "
                 "for the server."
             )
-        database = Database(self.database_url.get_secret_value() if self.database_url else path)
-        migrate(database)
-        return database
+        return Database(self.database_url.get_secret_value() if self.database_url else path)

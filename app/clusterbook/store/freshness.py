@@ -2,18 +2,20 @@
 
 import asyncio
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 from clusterbook.store.database import Database, outage
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection
 
+    from clusterbook.store.backends.postgres import Postgres
+
 HeadMark: TypeAlias = tuple[int, str]
 
 _QUERY = "SELECT sequence, hash FROM head"
-_PATIENCE = 4
 
 
 class HeadReader(Protocol):
@@ -24,7 +26,9 @@ class HeadReader(Protocol):
 
 
 def head_reader(database: Database) -> HeadReader:
-    return _Sqlite(database.path) if database.path else _Postgres(database)
+    if database.path:
+        return _Sqlite(database.path)
+    return _Postgres(cast("Postgres", database.backend).parameters)
 
 
 class _Sqlite:
@@ -47,17 +51,19 @@ class _Sqlite:
 class _Postgres:
     """Requests that arrive together share one query, which starts only after all of them arrived."""
 
-    def __init__(self, database: Database) -> None:
-        _, self._options = database.engine.dialect.create_connect_args(database.engine.url)
-        self._connection: AsyncConnection[Any] | None = None
+    def __init__(self, parameters: dict[str, Any]) -> None:
+        self._parameters = parameters
+        hosts = parameters.get("host", "").split(",")
+        self._deadline = len(hosts) * float(parameters["connect_timeout"]) + 1  # Time to try each of them.
+        self._idle_connection: AsyncConnection[Any] | None = None
         self._waiting: list[asyncio.Future[HeadMark]] = []
-        self._pump: asyncio.Task[None] | None = None
+        self._answering: asyncio.Task[None] | None = None
 
     async def read(self) -> HeadMark:
         answer: asyncio.Future[HeadMark] = asyncio.get_running_loop().create_future()
         self._waiting.append(answer)
-        if self._pump is None or self._pump.done():
-            self._pump = asyncio.create_task(self._answer_all())
+        if self._answering is None or self._answering.done():
+            self._answering = asyncio.create_task(self._answer_all())
         return await answer
 
     async def _answer_all(self) -> None:
@@ -65,14 +71,12 @@ class _Postgres:
             batch, self._waiting = self._waiting, []
             # Not a timeout around the await: cancelling psycopg would wait on the silent server once more.
             query = asyncio.ensure_future(self._query())
-            await asyncio.wait([query], timeout=_PATIENCE)
+            await asyncio.wait([query], timeout=self._deadline)
             fault = query.exception() if query.done() else TimeoutError()
-            if fault:
-                query.cancel()
-                self._connection = None
-            error = fault and outage(fault)
+            query.cancel()
+            error = outage(fault) if fault else None
             for answer in batch:
-                if answer.done():
+                if answer.done():  # Its request was cancelled.
                     continue
                 if error:
                     answer.set_exception(type(error)(str(error)))
@@ -82,19 +86,23 @@ class _Postgres:
     async def _query(self) -> HeadMark:
         import psycopg
 
-        if connection := self._connection:
-            try:
+        connection, self._idle_connection = self._idle_connection, None
+        if connection:
+            with suppress(psycopg.OperationalError):  # It may be left from before a restart.
                 return await self._fetch(connection)
-            except psycopg.OperationalError:  # It may only have gone stale, in a restart that is over.
-                await connection.close()
-        self._connection = await psycopg.AsyncConnection.connect(**self._options, autocommit=True)
-        return await self._fetch(self._connection)
+        return await self._fetch(
+            await psycopg.AsyncConnection.connect(autocommit=True, prepare_threshold=None, **self._parameters)
+        )
 
-    @staticmethod
-    async def _fetch(connection: "AsyncConnection[Any]") -> HeadMark:
-        [head] = await (await connection.execute(_QUERY)).fetchall()
-        return head[0], head[1]
+    async def _fetch(self, connection: "AsyncConnection[Any]") -> HeadMark:
+        try:
+            [(sequence, digest)] = await (await connection.execute(_QUERY)).fetchall()
+        except BaseException:
+            await connection.close()
+            raise
+        self._idle_connection = connection
+        return sequence, digest
 
     async def close(self) -> None:
-        if self._connection:
-            await self._connection.close()
+        if self._idle_connection:
+            await self._idle_connection.close()
