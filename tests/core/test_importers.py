@@ -36,22 +36,22 @@ def test_a_file_saved_on_windows_is_recognised_and_read_the_same(case, encoding)
 @pytest.mark.parametrize(
     "text",
     [
-        '{"worker": ["a:1", "b:1"]}',
-        '{" worker ": {"1": "b:1", " 0": " a:1"}}',
-        "{u'cluster': {u'worker': (u'a:1', u'b:1',)}, 'task': None, 'debug': True, 'note': 'it\\'s \"x\"'}",
-        json.dumps('{"cluster": {"worker": ["a:1", "b:1"]}}'),
-        "ClusterSpec({'worker': {0: 'a:1', 1: 'b:1'}})",
-        """export TF_CONFIG='{"cluster": {"worker": ["a:1", "b:1"]}}'\n""",
+        '{"worker": ["a:2221", "b:2221"]}',
+        '{" worker ": {"1": "b:2221", " 0": " a:2221"}}',
+        "{u'cluster': {u'worker': (u'a:2221', u'b:2221',)}, 'task': None, 'debug': True, 'note': 'it\\'s \"x\"'}",
+        json.dumps('{"cluster": {"worker": ["a:2221", "b:2221"]}}'),
+        "ClusterSpec({'worker': {0: 'a:2221', 1: 'b:2221'}})",
+        """export TF_CONFIG='{"cluster": {"worker": ["a:2221", "b:2221"]}}'\n""",
     ],
 )
 def test_json_shapes_are_told_apart(text):
-    assert draft(text).body == draft(server_def(worker=["a:1", "b:1"])).body
+    assert draft(text).body == draft(server_def(worker=["a:2221", "b:2221"])).body
 
 
 @pytest.mark.parametrize("name", ["cluster", "job", "task", "port"])
 def test_a_job_may_be_named_like_a_field(name):
-    for value in ({name: ["a:1"]}, {"cluster": {name: ["a:1"]}}):
-        assert topology(draft(value).message) == {name: {0: "a:1"}}
+    for value in ({name: ["a:2221"]}, {"cluster": {name: ["a:2221"]}}):
+        assert topology(draft(value).message) == {name: {0: "a:2221"}}
 
 
 @pytest.mark.parametrize(
@@ -59,16 +59,16 @@ def test_a_job_may_be_named_like_a_field(name):
     [
         ("json", '{"cluster": {"jobs": [{"name": "a"}]}}', "unknown_field"),
         ("json", '{"clustr": {"job": []}}', "unknown_field"),
-        ("json", '{"worker": "a:1,b:1"}', "wrong_type"),
-        ("json", '{"worker": ["a:1"], "worker": ["b:1"]}', "duplicate_key"),
-        ("json", '{"worker": {"1": "a:1", "01": "b:1"}}', "duplicate_key"),
-        ("json", '{"cluster": {"worker": ["a:1"]}, "port": 5}', "mixed_shapes"),
+        ("json", '{"worker": "a:2221,b:2221"}', "wrong_type"),
+        ("json", '{"worker": ["a:2221"], "worker": ["b:2221"]}', "duplicate_key"),
+        ("json", '{"worker": {"1": "a:2221", "01": "b:2221"}}', "duplicate_key"),
+        ("json", '{"cluster": {"worker": ["a:2221"]}, "port": 5}', "mixed_shapes"),
         (
             "tf_config",
-            '{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "index": true}}',
+            '{"cluster": {"worker": ["a:2221"]}, "task": {"type": "worker", "index": true}}',
             "wrong_type",
         ),
-        ("tf_config", '{"cluster": {"worker": ["a:1"]}, "rpc_layer": "grpc+verbs"}', "not_saved"),
+        ("tf_config", '{"cluster": {"worker": ["a:2221"]}, "rpc_layer": "grpc+verbs"}', "not_saved"),
         ("tf_config", '{"task": {}}', "no_tasks"),
         ("hostlist", "gpu[9-1]", "syntax"),
         ("hostlist", "gpu[a-c]", "syntax"),
@@ -77,13 +77,12 @@ def test_a_job_may_be_named_like_a_field(name):
         ("hostlist", "10.0.0.1  node1", "syntax"),
         ("hostlist", "node1 slots=4", "syntax"),
         ("hostlist", "node1 10.0.0.1", "syntax"),
-        ("hostlist", "node1:4\nnode2:4", "hostlist_doubtful"),
         ("hostlist", "gpu01 idle\ngpu02 mixed", "hostlist_doubtful"),
-        ("json", '{"cluster": {"worker": ["a:1"]}, "ps": ["b:1"]}', "mixed_shapes"),
-        ("json", '{"cluster": {"worker": ["a:1"]}, "learner": ["b:1"]}', "not_saved"),
-        ("json", '{"cluster": {"worker": ["a:1"]}, "rpcOptions": {"compression_level": 1}}', "not_saved"),
-        ("json", '{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "idx": 9}}', "not_saved"),
-        ("json", json.dumps({"w" * 513: ["a:1"]}), "job_name_long"),
+        ("json", '{"cluster": {"worker": ["a:2221"]}, "ps": ["b:2221"]}', "mixed_shapes"),
+        ("json", '{"cluster": {"worker": ["a:2221"]}, "learner": ["b:2221"]}', "not_saved"),
+        ("json", '{"cluster": {"worker": ["a:2221"]}, "rpcOptions": {"compression_level": 1}}', "not_saved"),
+        ("json", '{"cluster": {"worker": ["a:2221"]}, "task": {"type": "worker", "idx": 9}}', "not_saved"),
+        ("json", json.dumps({"w" * 513: ["a:2221"]}), "job_name_long"),
         ("hostlist", "# nothing", "no_tasks"),
         ("tfjob", TFJOB.replace("replicas:", "replica:"), "tfjob"),
         ("tfjob", TFJOB.replace("replicas: 2", "replicas: -2"), "tfjob"),
@@ -122,21 +121,34 @@ def test_a_comment_ends_at_any_line_end():
 
 
 def test_host_lists_take_comments_ipv6_and_port_ranges():
-    jobs = topology(draft("# rack 1\n[2001:db8::1]  # spare\nn[9-10, 12]:1 m:[1-2]", "hostlist").message)
-    assert list(jobs["worker"].values()) == ["[2001:db8::1]:2222", "n9:1", "n10:1", "n12:1", "m:1", "m:2"]
+    jobs = topology(
+        draft("# rack 1\n[2001:db8::1]  # spare\nn[9-10, 12]:2221 m:[2221-2222]", "hostlist").message
+    )
+    assert list(jobs["worker"].values()) == [
+        "[2001:db8::1]:2222",
+        "n9:2221",
+        "n10:2221",
+        "n12:2221",
+        "m:2221",
+        "m:2222",
+    ]
 
 
 def test_a_topology_keeps_the_saved_options():
-    options = {"default_session_config": {"allow_soft_placement": True}, "protocol": "grpc+verbs", "port": 7}
-    previous = draft(server_def(options, ps=["a:1"])).message
-    tf_config = {"cluster": {"worker": ["b:7"]}, "task": {"type": "worker", "index": 0}}
-    assert to_json(draft(tf_config, previous=previous).message) == server_def(options, worker=["b:7"])
-    assert "port" not in to_json(draft(server_def(worker=["b:7"]), previous=previous).message)
+    options = {
+        "default_session_config": {"allow_soft_placement": True},
+        "protocol": "grpc+verbs",
+        "port": 2227,
+    }
+    previous = draft(server_def(options, ps=["a:2221"])).message
+    tf_config = {"cluster": {"worker": ["b:2227"]}, "task": {"type": "worker", "index": 0}}
+    assert to_json(draft(tf_config, previous=previous).message) == server_def(options, worker=["b:2227"])
+    assert "port" not in to_json(draft(server_def(worker=["b:2227"]), previous=previous).message)
 
 
 def test_tf_config_out_keeps_sparse_indices():
-    value = server_def({"job_name": "worker", "task_index": 5}, ps=["a:1"], worker={5: "b:1"})
+    value = server_def({"job_name": "worker", "task_index": 5}, ps=["a:2221"], worker={5: "b:2221"})
     assert json.loads(convert("ServerDef", value, target="tf_config")) == {
-        "cluster": {"ps": ["a:1"], "worker": {"5": "b:1"}},
+        "cluster": {"ps": ["a:2221"], "worker": {"5": "b:2221"}},
         "task": {"type": "worker", "index": 5},
     }

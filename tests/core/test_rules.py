@@ -1,7 +1,8 @@
 import pytest
 
 from clusterbook.wire.json_writer import to_json
-from tests.support.cases import each_case, server_def
+from clusterbook.wire.limits import MAX_TASKS
+from tests.support.cases import each_case, hosts, server_def
 from tests.support.core import draft, faults, findings
 
 
@@ -26,29 +27,29 @@ def test_an_ordinary_cluster_gets_no_finding(host, strategy):
 @pytest.mark.parametrize(
     "address",
     [
-        "10.0.0.256:1",
-        "10.0.1:1",
-        "010.0.0.1:1",
-        "a..b:1",
-        "-a:1",
-        "a:1:2",
-        "a:1,",
-        "[zz]:1",
-        "[::1:1",
-        "h\u00f6st:1",
-        "a\u200b:1",
+        "10.0.0.256:2221",
+        "10.0.1:2221",
+        "010.0.0.1:2221",
+        "a..b:2221",
+        "-a:2221",
+        "a:1:2222",
+        "a:2221,",
+        "[zz]:2221",
+        "[::1:2221",
+        "h\u00f6st:2221",
+        "a\u200b:2221",
         "a:\u0661",
-        "gpu[1-4]:1",
+        "gpu[1-4]:2221",
         "${HOST}:1",
         "a" * 64 + ":1",
-        "a." * 130 + "b:1",
-        "\u212a:1",
-        "a\0:1",
-        "1.2.3.4.:1",
+        "a." * 130 + "b:2221",
+        "\u212a:2221",
+        "a\0:2221",
+        "1.2.3.4.:2221",
     ],
 )
 def test_an_address_that_cannot_be_dialled_is_an_error(address):
-    [finding] = findings(server_def(worker=["ok.example:1", address]))
+    [finding] = findings(server_def(worker=["ok.example:2221", address]))
     assert (finding["severity"], finding["pointer"]) == ("error", "/cluster/job/0/tasks/1")
 
 
@@ -56,12 +57,12 @@ def test_an_address_that_cannot_be_dialled_is_an_error(address):
     "pair",
     [
         ("a:2222", "a:02222"),
-        ("a.example:1", "A.example.:1"),
-        ("[2001:db8::1]:1", "[2001:DB8:0::1]:1"),
-        ("192.0.2.1:1", "[::ffff:192.0.2.1]:1"),
-        ("localhost:1", "[::1]:1"),
-        ("0.0.0.0:1", "127.0.0.1:1"),
-        ("a:1,b:1", "b:1"),
+        ("a.example:2221", "A.example.:2221"),
+        ("[2001:db8::1]:2221", "[2001:DB8:0::1]:2221"),
+        ("192.0.2.1:2221", "[::ffff:192.0.2.1]:2221"),
+        ("localhost:2221", "[::1]:2221"),
+        ("0.0.0.0:2221", "127.0.0.1:2221"),
+        ("a:2221,b:2221", "b:2221"),
     ],
 )
 def test_two_spellings_of_one_address_are_duplicates(pair):
@@ -71,12 +72,12 @@ def test_two_spellings_of_one_address_are_duplicates(pair):
 @pytest.mark.parametrize(
     ("jobs", "strategy", "code"),
     [
-        ({"worker": {0: "a:1", 2: "b:1"}}, "multi_worker", "strategy_sparse"),
-        ({"worker": ["a:1,b:1"]}, "multi_worker", "strategy_replicas"),
-        ({"worker": ["a:1"], "ps": ["b:1"]}, "multi_worker", "strategy_unused"),
-        ({"evaluator": ["a:1"]}, "multi_worker", "strategy_missing"),
-        ({"ps": ["a:1"]}, "parameter_server", "strategy_missing"),
-        ({"worker": ["a:1"], "evaluator": ["b:1", "c:1"]}, "multi_worker", "strategy_single"),
+        ({"worker": {0: "a:2221", 2: "b:2221"}}, "multi_worker", "strategy_sparse"),
+        ({"worker": ["a:2221,b:2221"]}, "multi_worker", "strategy_replicas"),
+        ({"worker": ["a:2221"], "ps": ["b:2221"]}, "multi_worker", "strategy_unused"),
+        ({"evaluator": ["a:2221"]}, "multi_worker", "strategy_missing"),
+        ({"ps": ["a:2221"]}, "parameter_server", "strategy_missing"),
+        ({"worker": ["a:2221"], "evaluator": ["b:2221", "c:2221"]}, "multi_worker", "strategy_single"),
     ],
 )
 def test_strategies_allow_less_than_a_plain_server(jobs, strategy, code):
@@ -87,14 +88,17 @@ def test_strategies_allow_less_than_a_plain_server(jobs, strategy, code):
 @pytest.mark.parametrize(
     ("address", "config", "code"),
     [
-        ("0.0.0.0:1", {}, "address_wildcard"),
+        ("0.0.0.0:2221", {}, "address_wildcard"),
         ("a:40000", {}, "port_ephemeral"),
-        ("a:1", {"use_per_session_threads": True}, "thread_pool"),
-        ("a:1", {"intra_op_parallelism_threads": 100_000}, "threads_many"),
-        ("a:1", {"device_count": {"GPUS": 1}}, "device_type"),
-        ("a:1", {"gpu_options": {"visible_device_list": "0-3"}}, "visible_devices"),
-        ("a:1", {"device_filters": ["/job:worker/task:1"]}, "filter_matches_nothing"),
-        ("a:1", {"experimental": {"collective_group_leader": "/job:chief"}}, "leader_unknown"),
+        ("a:22", {}, "port_privileged"),
+        ("a:1023", {}, "port_privileged"),
+        ("a:2222", {"gpu_options": {"per_process_gpu_memory_fraction": 90}}, "memory_fraction"),
+        ("a:2221", {"use_per_session_threads": True}, "thread_pool"),
+        ("a:2221", {"intra_op_parallelism_threads": 100_000}, "threads_many"),
+        ("a:2221", {"device_count": {"GPUS": 1}}, "device_type"),
+        ("a:2221", {"gpu_options": {"visible_device_list": "0-3"}}, "visible_devices"),
+        ("a:2221", {"device_filters": ["/job:worker/task:2221"]}, "filter_matches_nothing"),
+        ("a:2221", {"experimental": {"collective_group_leader": "/job:chief"}}, "leader_unknown"),
     ],
 )
 def test_what_is_probably_not_meant_is_a_warning(address, config, code):
@@ -111,7 +115,7 @@ def test_a_repeated_fault_is_summed_up():
 @pytest.mark.parametrize("value", ["NaN", "-Infinity"])
 def test_numbers_must_be_finite_anywhere(value):
     config = {"gpu_options": {"experimental": {"virtual_devices": [{"memory_limit_mb": [1, value]}]}}}
-    assert faults(server_def({"default_session_config": config}, worker=["a:1"])) == [
+    assert faults(server_def({"default_session_config": config}, worker=["a:2221"])) == [
         ("not_finite", "/default_session_config/gpu_options/experimental/virtual_devices/0/memory_limit_mb/1")
     ]
 
@@ -124,12 +128,26 @@ def test_profiles_have_the_transport_rules():
 
 
 def test_what_is_stored_is_tidy_and_names_no_task():
-    own = {"job_name": "worker", "task_index": 1, "port": 2, "protocol": " GRPC"}
-    stored = to_json(draft(server_def(own, worker=["\tz:1 ", "y:2"], chief=["a:1 , b:1"])).message)
-    assert stored == server_def({"protocol": "grpc"}, chief=["a:1,b:1"], worker=["z:1", "y:2"])
+    own = {"job_name": "worker", "task_index": 1, "port": 2222, "protocol": " GRPC"}
+    stored = to_json(
+        draft(server_def(own, worker=["\tz:2221 ", "y:2222"], chief=["a:2221 , b:2221"])).message
+    )
+    assert stored == server_def({"protocol": "grpc"}, chief=["a:2221,b:2221"], worker=["z:2221", "y:2222"])
 
 
 def test_findings_point_into_the_input_and_stored_ones_into_the_sorted_jobs():
-    made = draft(server_def(worker=["localhost:1"], chief=["a:1"]))
+    made = draft(server_def(worker=["localhost:2221"], chief=["a:2221"]))
     assert made.findings[0]["pointer"] == "/cluster/job/0/tasks/0"
     assert made.stored_findings[0]["pointer"] == "/cluster/job/1/tasks/0"
+
+
+def test_replicas_count_toward_the_limit_on_tasks():
+    assert faults(server_def(worker=[",".join(hosts(MAX_TASKS))], ps=["a:2222"])) == [
+        ("too_many_tasks", "/cluster")
+    ]
+
+
+def test_a_gap_under_a_strategy_comes_with_advice_that_works():
+    [finding] = findings({"worker": {"0": "a:2222", "2": "c:2222", "3": "d:2222"}}, strategy="multi_worker")
+    assert "index 1 to a spare host or to the last task" in finding["message"]
+    assert faults({"worker": {"0": "a:2222", "2": "c:2222", "1": "d:2222"}}, strategy="multi_worker") == []

@@ -3,7 +3,9 @@
 import re
 from ipaddress import IPv6Address
 
+from clusterbook.definition.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.text import quote
+from clusterbook.wire.addresses import OpenAddress, open_address
 
 # A server listens on every interface, so all the names of a machine's own loopback are one host.
 LOOPBACK = "localhost"
@@ -27,8 +29,28 @@ class BadAddress(Exception):
     """Raised with a finding's code and message."""
 
 
+def read_open(address: str, among_replicas: bool) -> OpenAddress:
+    """Checks an address that starts with a star."""
+    found = open_address(address)
+    if found is None:
+        raise BadAddress(
+            "address_open",
+            f'{quote(address)} is not an open address. Write "*" or "*:2222", '
+            'with "+" after it to take the rest of a launch\'s tasks.',
+        )
+    if among_replicas:
+        raise BadAddress(
+            "address_open",
+            f"{quote(address)} is one of several replicas, but a launch fills in whole tasks. "
+            "Make it a task of its own, or give its host.",
+        )
+    if found.port is not None and not 0 < found.port <= 65535:
+        raise _bad_port(address)
+    return found
+
+
 def locate(address: str) -> tuple[str, int]:
-    """The host, in a spelling that equal hosts share, and the port."""
+    """A fixed address's host, in a spelling that equal hosts share, and the port."""
     plain = _PLAIN.fullmatch(address.lower()) if address.isascii() else None
     host, port = (plain[1], int(plain[2])) if plain and len(plain[1]) <= 253 else _locate_unusual(address)
     if port > 65535:
@@ -47,6 +69,14 @@ def _locate_unusual(address: str) -> tuple[str, int]:
         raise BadAddress(
             "address_empty", 'the address is empty (""). Give a host and port, such as "node1:2222".'
         )
+    if address.endswith("+"):
+        raise BadAddress(
+            "address_open",
+            f"{shown} is a fixed address, and only an open one can take the rest of a launch's tasks. "
+            'Remove the +, or write "*+".',
+        )
+    if placeholder := find_placeholder(address):
+        raise BadAddress("address_host", f"{shown} has {quote(placeholder[0])}, {NOT_FILLED_IN}.")
     if "/" in address:
         fix = "Remove the scheme" if "://" in address else "An address has no slash or path"
         raise BadAddress("address_scheme", f"{shown} is not a plain host:port. {fix}.")
@@ -80,7 +110,7 @@ def _host_fault(host: str) -> str:
     if "@" in host:
         return "is a login, not a host. Remove the user name and the @."
     if "[" in host:
-        return "has a range, which only a host list expands. Write out each address."
+        return "has a range, which only a host list or a manifest expands. Write out each address."
     if stray := re.search(r"[^A-Za-z0-9._-]", host):
         return f"has {quote(stray[0])} in its host, which no host name has. Remove it."
     if host.rstrip(".").rpartition(".")[2].isdigit():

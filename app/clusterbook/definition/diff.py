@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from clusterbook.api_types.records import Change
 from clusterbook.text import plural, printable
+from clusterbook.wire.addresses import is_open, takes_rest
 from clusterbook.wire.json_writer import field_to_json, to_json
 from clusterbook.wire.schema import Message
 from clusterbook.wire.topology import topology
@@ -93,15 +94,26 @@ def summarise(changes: Iterable[Change], most: int = 20) -> list[str]:
         if verb == "changed" and len(group) <= _SPELT_OUT:
             task_lines += [describe(change)[:300] for change in group]
         else:
-            task_lines.append(f"{job[:64]}: {plural(len(group), 'task')} {verb}")
+            task_lines.append(f"{job[:64]}: {_how_many(group)} {verb}")
     lines = task_lines + lines
     return [*lines[:most], "and more"] if len(lines) > most else lines
 
 
+def _how_many(changes: list[Change]) -> str:
+    last = changes[-1]
+    if takes_rest(last["after"] or last["before"] or ""):
+        return f"{len(changes):,} or more tasks"
+    return plural(len(changes), "task")
+
+
 def renumbered(changes: list[Change]) -> list[tuple[str, str, str]]:
-    """Each address that stays in the cluster under another job or index, with its old and its new task."""
+    """Each fixed address that stays under another job or index, with its old and its new task."""
     tasks = [change for change in changes if task_of(change["path"])]
-    was = {change["before"]: change["path"] for change in tasks if change["before"]}
+    was = {
+        change["before"]: change["path"]
+        for change in tasks
+        if change["before"] and not is_open(change["before"])
+    }
     return [
         (change["after"], was[change["after"]], change["path"]) for change in tasks if change["after"] in was
     ]

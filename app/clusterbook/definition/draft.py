@@ -1,6 +1,5 @@
 """Turns what was read into what is stored: tidied, checked, and in canonical bytes."""
 
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from operator import attrgetter
@@ -11,10 +10,16 @@ from clusterbook.definition.importers import Imported
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.definition.rules.options import rpc_options
 from clusterbook.findings import Report
+from clusterbook.wire.addresses import (
+    host_and_port,
+    join_replicas,
+    open_address,
+    replica_count,
+    split_replicas,
+)
 from clusterbook.wire.canonical import canonical
-from clusterbook.wire.limits import check_size, check_value_count
+from clusterbook.wire.limits import check_size, check_task_count
 from clusterbook.wire.schema import Message, new
-from clusterbook.wire.topology import host_and_port
 
 
 @dataclass(frozen=True)
@@ -70,15 +75,14 @@ def prepare(
 def _tidy(server_def: Message) -> None:
     server_def.protocol = server_def.protocol.strip().lower() or "grpc"
     _tidy_options(server_def.default_session_config.rpc_options)
-    replicas = 0
+    check_task_count(
+        sum(replica_count(address) for job in server_def.cluster.job for address in job.tasks.values())
+    )
     for job in server_def.cluster.job:
-        tasks = job.tasks
-        joined = "".join(map(tasks.__getitem__, tasks))
-        replicas += joined.count(",")
-        check_value_count(replicas)
+        joined = "".join(job.tasks.values())
         if " " in joined or not joined.isprintable():
-            for index in list(tasks):
-                tasks[index] = ",".join(map(str.strip, tasks[index].split(",")))
+            for index in list(job.tasks):
+                job.tasks[index] = join_replicas(map(str.strip, split_replicas(job.tasks[index])))
 
 
 def _tidy_options(options: Message) -> None:
@@ -90,6 +94,19 @@ def _drop_own_port(server_def: Message) -> None:
     """A port that only repeats the named task's own would otherwise be forced on every task."""
     for job in server_def.cluster.job:
         if job.name == server_def.job_name and server_def.task_index in job.tasks:
-            with suppress(ValueError, IndexError):  # The rules report a bad address or replica.
-                if host_and_port(job.tasks[server_def.task_index], server_def.replica)[1] == server_def.port:
-                    server_def.port = 0
+            replicas = split_replicas(job.tasks[server_def.task_index])
+            # The rules report a replica that is not there.
+            if (
+                0 <= server_def.replica < len(replicas)
+                and _port_of(replicas[server_def.replica]) == server_def.port
+            ):
+                server_def.port = 0
+
+
+def _port_of(address: str) -> int | None:
+    if found := open_address(address):
+        return found.port
+    try:
+        return host_and_port(address)[1]
+    except ValueError:  # The rules report it.
+        return None

@@ -5,6 +5,7 @@ from clusterbook.findings import refusal
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_TASKS = 100_000
+MAX_INDEX = 2**31 - 1
 MAX_DEPTH = 32
 # A body of tiny values costs far more than its size suggests. This leaves ten for each task.
 MAX_VALUES = 1_000_000
@@ -18,7 +19,9 @@ def check_size(size: int) -> None:
 def check_task_count(count: int, pointer: str = "/cluster") -> None:
     if count > MAX_TASKS:
         raise refusal(
-            "too_many_tasks", pointer, f"The cluster has more than {MAX_TASKS:,} tasks, which is the limit."
+            "too_many_tasks",
+            pointer,
+            f"The cluster has more than {MAX_TASKS:,} tasks, which is the limit. Each replica counts as one.",
         )
 
 

@@ -3,7 +3,7 @@
 To add one, write a function of a Cluster and a Report, list it here, and give its code in docs/findings.md.
 """
 
-from clusterbook.definition.rules import filters, options, strategy, topology
+from clusterbook.definition.rules import addresses, filters, options, strategy, topology
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.findings import Report
 
@@ -11,18 +11,20 @@ _RULES = (
     topology.job_names,
     topology.job_name_lengths,
     topology.indices,
-    topology.addresses,
-    topology.duplicates,
-    topology.address_ports,
-    topology.local_hosts,
+    addresses.well_formed,
+    addresses.duplicates,
+    addresses.rest_comes_last,
+    addresses.ports,
+    addresses.local_hosts,
     topology.protocol,
-    topology.port,
+    addresses.port_field,
     filters.filter_syntax,
     options.threads,
     options.thread_pools,
     options.visible_devices,
     options.device_counts,
     options.negative_values,
+    options.memory_fraction,
     options.finite_numbers,
     options.transport,
 )

@@ -64,7 +64,7 @@ def _why_no_device(cluster: Cluster, text: str) -> str | None:
     job, task, device_type = name.group("job", "task", "type")
     if job and job not in cluster.by_name:
         return f"the cluster has no job {quote(job)}. Correct it or remove it."
-    if job and task and int(task) not in cluster.by_name[job].tasks:
+    if job and task and not cluster.by_name[job].may_have(int(task)):
         return f"job {quote(job)} has no task {task}. Correct it or remove it."
     if device_type and device_type != device_type.upper():
         return f"device types are in upper case. Write {quote(device_type.upper())}."
@@ -95,7 +95,7 @@ def filter_owners(cluster: Cluster, report: Report) -> None:
                     f"{pointer}/tasks/{index}",
                     f"TensorFlow fails on filters for task {index} of job {name}. Use an index of 0 or more.",
                 )
-            elif owner and index not in owner.tasks:
+            elif owner and not owner.may_have(index):
                 report.warning(
                     "filter_unused",
                     f"{pointer}/tasks/{index}",

@@ -10,6 +10,7 @@ from clusterbook.wire.schema import Message, is_repeated, map_value, sorted_map
 CONFIG = "/default_session_config"
 _MANY_THREADS = 4096
 _MANY_CHANNELS = 64
+_MOST_OVERSUBSCRIBED = 8
 _DEVICE_TYPES = ("CPU", "GPU", "TPU", "XLA_CPU", "XLA_GPU")
 
 
@@ -85,6 +86,21 @@ def negative_values(cluster: Cluster, report: Report) -> None:
                 f"{CONFIG}/{path}",
                 f"{path.rpartition('/')[2]} of {value} has no effect. Use a positive value, or leave it out.",
             )
+
+
+def memory_fraction(cluster: Cluster, report: Report) -> None:
+    gpu = cluster.server_def.default_session_config.gpu_options
+    fraction = gpu.per_process_gpu_memory_fraction
+    # With unified memory, a few times the GPU's own is a real setting.
+    most = _MOST_OVERSUBSCRIBED if gpu.experimental.use_unified_memory else 1
+    if most < fraction < math.inf:
+        remedy = f"For {fraction:g}%, write {fraction / 100:g}" if fraction <= 100 else "Use 0 to 1"
+        report.warning(
+            "memory_fraction",
+            f"{CONFIG}/gpu_options/per_process_gpu_memory_fraction",
+            f"per_process_gpu_memory_fraction of {fraction:g} asks for {fraction:g} times a GPU's memory. "
+            f"{remedy}.",
+        )
 
 
 def finite_numbers(cluster: Cluster, report: Report) -> None:

@@ -3,6 +3,7 @@
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.findings import Report
 from clusterbook.text import index_ranges, quote
+from clusterbook.wire.addresses import replica_count
 
 _ROLES = ("chief", "worker", "ps", "evaluator")
 
@@ -19,18 +20,19 @@ def allowed_roles(cluster: Cluster, report: Report) -> None:
                 f"The {cluster.strategy} strategy refuses the job {quote(job.name)}.{hint} "
                 "Use chief, worker, ps or evaluator.",
             )
-        elif job.name in ("chief", "evaluator") and len(job.tasks) > 1:
+        elif job.name in ("chief", "evaluator") and (len(job.tasks) > 1 or job.takes_rest):
+            size = "takes the rest of a launch's" if job.takes_rest else f"has {len(job.tasks):,}"
             report.error(
                 "strategy_single",
                 f"{job.pointer}/tasks",
-                f"Job {quote(job.name)} has {len(job.tasks):,} tasks, but a strategy allows one. "
-                "Make the others workers.",
+                f"Job {quote(job.name)} {size} tasks, but a strategy allows one. Make the others workers.",
             )
         elif job.name == "ps" and job.tasks and cluster.strategy == "multi_worker":
-            report.warning(
+            report.error(
                 "strategy_unused",
                 f"{job.pointer}/name",
-                'The multi_worker strategy never uses the job "ps". Remove it, or choose parameter_server.',
+                'The multi_worker strategy has no use for the job "ps", and a launch with one hangs. '
+                "Remove it, or choose parameter_server.",
             )
 
 
@@ -50,19 +52,21 @@ def needed_roles(cluster: Cluster, report: Report) -> None:
 
 def dense_indices(cluster: Cluster, report: Report) -> None:
     for job in cluster.jobs:
-        if job.tasks and max(job.tasks) >= len(job.tasks):
+        if job.tasks and job.last_index >= len(job.tasks):
+            gap = next(index for index in range(len(job.tasks)) if index not in job.tasks)
             report.error(
                 "strategy_sparse",
                 f"{job.pointer}/tasks",
                 f"A strategy counts tasks from 0 without gaps, but job {quote(job.name)} has "
-                f"{index_ranges(list(job.tasks))}. Renumber them.",
+                f"{index_ranges(list(job.tasks))}. Give index {gap} to a spare host or to the last task, "
+                "so that the others keep theirs.",
             )
 
 
 def no_replicas(cluster: Cluster, report: Report) -> None:
     for job in cluster.jobs:
         for index, address in job.tasks.items():
-            if "," in address:
+            if replica_count(address) > 1:
                 report.error(
                     "strategy_replicas",
                     job.at(index),
