@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from clusterbook.api_types.common import Finding, Severity
 from clusterbook.errors import Invalid
-from clusterbook.text import did_you_mean, plural
+from clusterbook.text import did_you_mean, plural, printable
 
 LISTED_ALIKE = 10
 LISTED_IN_ALL = 100
@@ -23,6 +23,12 @@ class Report:
         self._alike: Counter[tuple[str, str]] = Counter()
         self._counts: Counter[str] = Counter()
         self._hints = 0
+        self._line_of: Callable[[str], int] | None = None
+        self._file = ""
+
+    def locate(self, line_of: Callable[[str], int], file: str = "") -> None:
+        """From now on, findings give the line that their pointer stands for, and the file if it is named."""
+        self._line_of, self._file = line_of, file
 
     def error(self, code: str, pointer: str, message: str) -> None:
         self.add("error", code, pointer, message)
@@ -30,8 +36,14 @@ class Report:
     def warning(self, code: str, pointer: str, message: str) -> None:
         self.add("warning", code, pointer, message)
 
+    def error_at(self, line: int, code: str, pointer: str, message: str) -> None:
+        self._keep(Finding(severity="error", code=code, pointer=pointer, message=message, line=line))
+
     def add(self, severity: Severity, code: str, pointer: str, message: str) -> None:
-        finding = Finding(severity=severity, code=code, pointer=pointer, message=message)
+        self._keep(Finding(severity=severity, code=code, pointer=pointer, message=message))
+
+    def _keep(self, finding: Finding) -> None:
+        code, pointer = finding["code"], finding["pointer"]
         self._counts[code] += 1
         if len(self._listed) < LISTED_IN_ALL or self._counts[code] == 1:
             kind = (code, _POSITION.sub("*", pointer))
@@ -54,7 +66,12 @@ class Report:
             others = total - sum(listed["code"] == code for listed in self._listed) - 1
             note = f" The same goes for {others:,} more, {total:,} in all." if others else ""
             findings.append({**first, "message": first["message"] + note})
-        return sorted(findings, key=lambda finding: finding["severity"] != "error")
+        findings.sort(key=lambda finding: finding["severity"] != "error")
+        return in_file(map(self._with_line, findings), self._file)
+
+    def _with_line(self, finding: Finding) -> Finding:
+        line = finding.get("line") or (self._line_of(finding["pointer"]) if self._line_of else None)
+        return {**finding, "line": line, "message": f"Line {line}: {finding['message']}"} if line else finding
 
     @property
     def errors(self) -> list[Finding]:
@@ -66,9 +83,25 @@ class Report:
             raise Invalid(errors[0]["message"] + more, self.findings)
 
 
-def refusal(code: str, pointer: str, message: str) -> Invalid:
+def in_file(findings: Iterable[Finding], file: str) -> list[Finding]:
+    """Names the file in each, as compilers do: "clusters/resnet.yaml:7: ..."."""
+    named = []
+    for finding in findings:
+        if file and "file" not in finding:
+            place, message = printable(file), finding["message"]
+            if line := finding.get("line"):
+                place, message = f"{place}:{line}", message.removeprefix(f"Line {line}: ")
+            finding = {**finding, "file": file, "message": f"{place}: {message}"}
+        named.append(finding)
+    return named
+
+
+def refusal(code: str, pointer: str, message: str, line: int | None = None) -> Invalid:
     """The error for a fault after which nothing more can be read."""
-    return Invalid(message, [Finding(severity="error", code=code, pointer=pointer, message=message)])
+    finding = Finding(severity="error", code=code, pointer=pointer, message=message)
+    if line:
+        finding["line"] = line
+    return Invalid(message, [finding])
 
 
 def bad_parameter(message: str) -> Invalid:

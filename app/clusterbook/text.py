@@ -23,6 +23,11 @@ def quote(value: object) -> str:
     return f'"{text}"' if isinstance(value, str) else text
 
 
+def line_and_column(text: str, position: int) -> tuple[int, int]:
+    """Both count from 1."""
+    return text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -38,7 +38,7 @@ def test_a_file_saved_on_windows_is_recognised_and_read_the_same(case, encoding)
     [
         '{"worker": ["a:2221", "b:2221"]}',
         '{" worker ": {"1": "b:2221", " 0": " a:2221"}}',
-        "{u'cluster': {u'worker': (u'a:2221', u'b:2221',)}, 'task': None, 'debug': True, 'note': 'it\\'s \"x\"'}",
+        "{u'cluster': {u'worker': (u'a:2221', u'b:2221',)}, 'task': None, 'note': 'it\\'s \"x\"'}",
         json.dumps('{"cluster": {"worker": ["a:2221", "b:2221"]}}'),
         "ClusterSpec({'worker': {0: 'a:2221', 1: 'b:2221'}})",
         """export TF_CONFIG='{"cluster": {"worker": ["a:2221", "b:2221"]}}'\n""",

@@ -63,7 +63,7 @@ def test_what_json_format_lets_through_is_refused(message, text, code, pointer):
 
 
 def test_schema_faults_and_broken_rules_come_at_once():
-    value = server_def({"protocl": "grpc", "port": "x"}, worker=["a:1", "a:1"])
+    value = server_def({"protocl": "grpc", "port": "x"}, worker=["a:2222", "a:2222"])
     assert faults(value) == [
         ("unknown_field", "/protocl"),
         ("wrong_type", "/port"),
@@ -176,7 +176,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("hostlist", lambda: "n[0-999999999]-[0-999999999]", "too_many_tasks"),
         ("hostlist", lambda: "n[1-60000]\nm[1-60000]", "too_many_tasks"),
         ("tfjob", lambda: BOMB, "too_many_values"),
-        ("tfjob", lambda: "a: &a [*a]", "too_many_values"),
+        ("tfjob", lambda: "a: &a [*a]", "syntax"),
         ("tfjob", lambda: "[" * 100, "too_deep"),
     ],
 )

@@ -27,6 +27,9 @@ class Finding(TypedDict):
     code: str
     pointer: str
     message: str
+    # Where the fault is, for a manifest or a syntax error. The message says so too.
+    file: NotRequired[str]
+    line: NotRequired[int]
 
 
 class Problem(TypedDict):

@@ -1,17 +1,27 @@
 """The messages that Clusterbook handles, and the forms that they are read from and written in."""
 
-from typing import Literal
+from typing import Any, Literal
 
 MessageName = Literal[
     "ServerDef", "RPCOptions", "RecvBufRespExtra", "ClusterDef", "ConfigProto", "ClusterDeviceFilters"
 ]
 InputForm = Literal[
-    "json", "text", "protobuf", "delimited", "tf_config", "cluster_spec", "tfjob", "hostlist", "raw"
+    "json",
+    "text",
+    "protobuf",
+    "delimited",
+    "tf_config",
+    "cluster_spec",
+    "tfjob",
+    "hostlist",
+    "manifest",
+    "raw",
 ]
 RecordForm = Literal["protobuf", "delimited", "json", "text"]
 TaskForm = Literal[RecordForm, "tf_config"]
-OutputForm = Literal[TaskForm, "raw"]
-FORM_OF_SUFFIX: dict[str, Literal[RecordForm, "tfjob"]] = {
+VersionForm = Literal[RecordForm, "manifest"]
+OutputForm = Literal[TaskForm, "manifest", "raw"]
+FORM_OF_SUFFIX: dict[str, Any] = {
     ".json": "json",
     ".pb": "protobuf",
     ".binpb": "protobuf",
@@ -20,6 +30,7 @@ FORM_OF_SUFFIX: dict[str, Literal[RecordForm, "tfjob"]] = {
     ".txtpb": "text",
     ".textproto": "text",
     ".delimited": "delimited",
-    ".yaml": "tfjob",
-    ".yml": "tfjob",
+    ".yaml": "manifest",
+    ".yml": "manifest",
+    ".raw": "raw",
 }

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from clusterbook.api_types.common import Finding, Strategy
 from clusterbook.definition import rules
-from clusterbook.definition.importers import Imported
+from clusterbook.definition.imported import Imported
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.definition.rules.options import rpc_options
 from clusterbook.findings import Report
@@ -38,6 +38,7 @@ def prepare(
 ) -> Draft:
     """Raises Invalid, with every finding, unless the input can be saved over `previous`."""
     report = deepcopy(imported.report)
+    strategy = strategy or imported.strategy or "server"
     message = new(imported.message.DESCRIPTOR.name)
     if imported.topology_only and previous is not None:
         message.CopyFrom(previous)
@@ -56,7 +57,7 @@ def prepare(
     _tidy(message)
     if not imported.topology_only:
         _drop_own_port(message)
-    rules.check(Cluster(message, strategy or "server"), report)
+    rules.check(Cluster(message, strategy), report)
     report.raise_errors()
 
     for own_field in ("job_name", "task_index", "replica"):
@@ -68,7 +69,7 @@ def prepare(
     check_size(len(body))
     stored = Report()
     if report.findings:
-        rules.check(Cluster(message, strategy or "server"), stored)
+        rules.check(Cluster(message, strategy), stored)
     return Draft(message, body, report.findings, stored.findings)
 
 

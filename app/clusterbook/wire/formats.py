@@ -20,6 +20,7 @@ MEDIA_TYPES: dict[OutputForm, str] = {
     "json": "application/json",
     "tf_config": "application/json",
     "text": "text/plain; charset=utf-8",
+    "manifest": "application/yaml",
 }
 DEFAULT_CHUNK = 4096
 

@@ -11,6 +11,7 @@ from google.protobuf.descriptor import FieldDescriptor as Type
 
 from clusterbook.findings import Report
 from clusterbook.text import did_you_mean, listing, quote
+from clusterbook.wire.limits import MAX_INDEX
 from clusterbook.wire.schema import Field
 
 _INTEGER_RANGES = {
@@ -57,6 +58,15 @@ def read_key(field: Field, key: str) -> str | int:
             "bad_key", f'The key {quote(key)} is not a plain whole number. Write it like "0" or "12".'
         )
     return _read_integer(field, int(key))
+
+
+def read_index(job: str, key: str) -> int:
+    """A task's index as people write it, which is laxer than proto3 JSON's keys."""
+    if not re.fullmatch(r"\s*+-?[0-9]{1,10}\s*+", key) or abs(int(key)) > MAX_INDEX:
+        raise BadValue(
+            "bad_key", f'{quote(key)} in job {quote(job)} is not a task index. Write it like "0" or "12".'
+        )
+    return int(key)
 
 
 def wrong_type(expected: str, value: object) -> BadValue:

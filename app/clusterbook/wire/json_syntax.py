@@ -28,7 +28,7 @@ def decode_text(data: bytes) -> str:
 
 def syntax_error(language: str, line: int, column: int, problem: str) -> Invalid:
     return refusal(
-        "syntax", "", f"Not valid {language} at line {line}, column {column}: {problem.rstrip('.')}."
+        "syntax", "", f"Not valid {language} at line {line}, column {column}: {problem.rstrip('.')}.", line
     )
 
 

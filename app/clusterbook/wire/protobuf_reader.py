@@ -12,7 +12,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from clusterbook.findings import Report, child, refusal
-from clusterbook.text import did_you_mean, printable
+from clusterbook.text import did_you_mean, line_and_column, printable, quote
 from clusterbook.wire import varint
 from clusterbook.wire.binary_scan import Scan
 from clusterbook.wire.json_scalars import BadValue, read_value
@@ -23,6 +23,7 @@ from clusterbook.wire.schema import Field, Message, is_repeated, listed_twin, ma
 _COMMENT_OR_STRING = re.compile(r"""#.*|(")(?:[^"\\\n]++|\\.)*+"?|(')(?:[^'\\\n]++|\\.)*+'?""")
 _ADDRESS = re.compile(r"""value\s*+:\s*+["']""")
 _JOB = re.compile(r"job\s*+:?\s*+[{<]")
+_UNKNOWN_ESCAPE = re.compile(r"""\\(?:[^abfnrtv'"0-7xuU]|[4-7][0-7]{2})""")
 _NO_SUCH_FIELD = re.compile(r'Message type "tensorflow\.([\w.]+)" has no field named "(\w+)"')
 
 
@@ -61,6 +62,7 @@ def read_delimited(message: Message, data: bytes, report: Report) -> None:
 
 def read_text(message: Message, text: str, report: Report) -> None:
     _check_text_limits(text)
+    _check_escapes(text)
     twin = listed_twin(message)
     try:
         text_format.Parse(text, twin)
@@ -81,6 +83,17 @@ def _check_text_limits(text: str) -> None:
     task_lists = clusters + ("device_filters" in skeleton)
     check_task_count(len(_ADDRESS.findall(skeleton)) // clusters)
     check_task_count(max(skeleton.count("tasks"), len(_JOB.findall(skeleton))) // task_lists)
+
+
+def _check_escapes(text: str) -> None:
+    """Python's parser keeps an unknown escape as it is, where C++ refuses it."""
+    if "\\" not in text:
+        return
+    strings = (found for found in _COMMENT_OR_STRING.finditer(text) if not found[0].startswith("#"))
+    for string in strings:
+        if _UNKNOWN_ESCAPE.search(string[0].replace("\\\\", "")):
+            problem = f"{quote(string[0])} has an unknown escape. Write a backslash as two"
+            raise syntax_error("protobuf text format", *line_and_column(text, string.start()), problem)
 
 
 def _explain(error: Any, text: str) -> Exception:

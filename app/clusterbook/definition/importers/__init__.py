@@ -1,36 +1,35 @@
 """Reads a cluster or a profile from any of the forms that people have it in."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from clusterbook.api_types.common import Kind
 from clusterbook.api_types.forms import FORM_OF_SUFFIX, InputForm, MessageName, OutputForm
+from clusterbook.definition.draft import prepare
+from clusterbook.definition.imported import MESSAGE_OF, Imported
 from clusterbook.definition.importers import hostlist, tf_config
+from clusterbook.definition.importers.tfjob import read_tfjob
+from clusterbook.definition.manifests import holds_manifest, read_manifests, write_manifest
 from clusterbook.errors import Invalid
-from clusterbook.findings import Report
+from clusterbook.findings import Report, bad_parameter, refusal
+from clusterbook.text import listing
 from clusterbook.wire import formats, json_reader, json_syntax
 from clusterbook.wire.limits import check_size
-from clusterbook.wire.schema import Message, new
+from clusterbook.wire.schema import new
 from clusterbook.wire.topology import add_job
 
-MESSAGE_OF: dict[Kind, MessageName] = {"clusters": "ServerDef", "profiles": "RPCOptions"}
+__all__ = ["MESSAGE_OF", "TOPOLOGY_FORMS", "Imported", "convert", "guess_form", "read", "write"]
+
 TOPOLOGY_FORMS = ("tf_config", "cluster_spec", "tfjob", "hostlist")
-
-
-@dataclass(frozen=True)
-class Imported:
-    message: Message
-    report: Report = field(default_factory=Report)
-    topology_only: bool = False
 
 
 def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imported:
     check_size(len(data))
+    if form == "manifest" and name in MESSAGE_OF.values():
+        return _only_manifest(name, data)
     report = Report()
     if name != "ServerDef" or form not in ("json", *TOPOLOGY_FORMS):
-        return Imported(formats.read(name, data, form, report, chunk), report)
+        return Imported(formats.read(name, data, form, report, chunk), report, form=form)
     text, value = json_syntax.decode_text(data), None
     if form not in ("hostlist", "tfjob"):
         value = _load_json_or_python(text, form, report)
@@ -48,10 +47,29 @@ def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imp
     elif form == "hostlist":
         add_job(server_def, "worker", dict(enumerate(hostlist.read_hostlist(text, report))))
     else:
-        from clusterbook.definition.importers.tfjob import read_tfjob  # YAML is slow to import
-
         server_def = read_tfjob(text, report)
-    return Imported(server_def, report, topology_only=form in TOPOLOGY_FORMS)
+    return Imported(server_def, report, topology_only=form in TOPOLOGY_FORMS, form=form)
+
+
+def _only_manifest(name: MessageName, data: bytes) -> Imported:
+    manifests = read_manifests(data)
+    if not manifests:
+        raise refusal("manifest", "", 'The input has no manifest. One starts with "kind: Cluster".')
+    if len(manifests) > 1:
+        names = listing([manifest.name for manifest in manifests])
+        raise refusal(
+            "manifest",
+            "",
+            f"The input holds {len(manifests):,} manifests ({names}), where one is expected. "
+            "Keep one, or save them all with clusterbook apply.",
+        )
+    [manifest] = manifests
+    if MESSAGE_OF[manifest.kind] != name:
+        found, expected = ("cluster", "profile") if manifest.kind == "clusters" else ("profile", "cluster")
+        raise refusal(
+            "manifest", "/kind", f"The manifest describes a {found}, where a {expected} is expected."
+        )
+    return manifest.imported
 
 
 def _load_json_or_python(text: str, form: InputForm, report: Report) -> Any:
@@ -72,13 +90,31 @@ def convert(name: MessageName, data: bytes, source: InputForm, target: OutputFor
     """From one form to another, checking the schema only."""
     imported = read(name, data, source, chunk)
     imported.report.raise_errors()
-    return formats.write(imported.message, target)
+    return write(imported, target)
+
+
+def write(imported: Imported, form: OutputForm, name: str = "unnamed") -> bytes:
+    """A manifest describes what would be saved, so it alone must pass the rules, and needs a name."""
+    if form != "manifest":
+        return formats.write(imported.message, form)
+    if imported.message.DESCRIPTOR.name not in MESSAGE_OF.values():
+        raise bad_parameter("Only a ServerDef or an RPCOptions can be written as a manifest.")
+    return write_manifest(
+        prepare(imported).message,
+        imported.name or name,
+        strategy=imported.strategy,
+        profile=imported.profile,
+        labels=imported.labels,
+    )
 
 
 def guess_form(name: MessageName, data: bytes, filename: str = "") -> InputForm:
     """The form of a file or a paste whose user did not name one."""
-    if form := FORM_OF_SUFFIX.get(PurePath(filename).suffix.lower()):
-        return form
+    form: InputForm | None = FORM_OF_SUFFIX.get(PurePath(filename).suffix.lower())
+    if form in (None, "manifest") and holds_manifest(data):
+        return "manifest"
+    if form:
+        return "tfjob" if form == "manifest" else form
     try:
         text = json_syntax.decode_text(data)
     except Invalid:

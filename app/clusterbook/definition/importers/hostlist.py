@@ -1,21 +1,13 @@
 """Host lists with Slurm's ranges, such as `gpu[01-64,70]`."""
 
-import math
 import re
-from collections.abc import Iterator
-from itertools import product
 
+from clusterbook.definition.host_ranges import content_lines as content_lines
+from clusterbook.definition.host_ranges import expand_line as expand_line
 from clusterbook.findings import Report
 from clusterbook.text import quote
 from clusterbook.wire.json_syntax import syntax_error
-from clusterbook.wire.limits import check_task_count, check_value_count
 
-DEFAULT_PORT = 2222
-_LONGEST_PATTERN = 300
-_ENTRY = re.compile(r"(?:\[[^\[\]]*+\]|[^\s,;])++")
-# Brackets with a colon inside hold an IPv6 host, not a range.
-_RANGE_GROUP = re.compile(r"\[([^\[\]:]*+)\]")
-_RANGE = re.compile(r"\s*([0-9]{1,18})\s*(?:-\s*([0-9]{1,18})\s*)?")
 _IP, _NAME = r"[0-9]++(?:\.[0-9]++){3}", r"[A-Za-z][\w.-]*+"
 _SLOT_COUNT = re.compile(r":[0-9]{1,2}$")
 _COLUMNS = re.compile(r"\s*+[^\s,;\[]++\s++[^\s,;]")
@@ -32,15 +24,6 @@ _LOOK_ALIKES = {
     ),
     re.compile(r"\s*+(\S++\s++\w++=\S*+)"): "has a setting, as in an MPI hostfile. Keep only the host",
 }
-
-
-def content_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each line that holds more than spaces and a comment, with its number."""
-    check_value_count(text.count("\n") + text.count(","))
-    for number, line in enumerate(text.splitlines(), start=1):
-        line = line.partition("#")[0].rstrip()
-        if line:
-            yield number, line
 
 
 def read_hostlist(text: str, report: Report) -> list[str]:
@@ -70,45 +53,3 @@ def read_hostlist(text: str, report: Report) -> list[str]:
             "machinefile, write a range of ports instead, such as host:[2222-2225].",
         )
     return addresses
-
-
-def expand_line(line: str, number: int, already: int) -> list[str]:
-    """The addresses on one line, refused by their count, with those `already` read, before they are made."""
-    addresses: list[str] = []
-    for entry in _ENTRY.finditer(line):
-        try:
-            hosts = _expand(entry[0], already + len(addresses))
-        except ValueError as error:
-            raise syntax_error(
-                "as a host list", number, entry.start() + 1, f"{quote(entry[0])} {error}"
-            ) from None
-        has_port = ":" in hosts[0] and not hosts[0].endswith("]")
-        addresses += hosts if has_port else [f"{host}:{DEFAULT_PORT}" for host in hosts]
-    return addresses
-
-
-def _expand(pattern: str, already: int) -> list[str]:
-    if "[" not in pattern and "]" not in pattern:
-        check_task_count(already + 1)
-        return [pattern]
-    if pattern.count("[") != pattern.count("]"):
-        raise ValueError("has a bracket without its partner")
-    parts = _RANGE_GROUP.split(pattern)
-    if sum(map(len, parts[::2])) + 18 * len(parts[1::2]) > _LONGEST_PATTERN:
-        raise ValueError("is longer than any host name")
-    groups = [[_read_range(text) for text in group.split(",")] for group in parts[1::2]]
-    check_task_count(already + math.prod(sum(len(numbers) for numbers, _ in group) for group in groups))
-    choices = [[part] for part in parts]
-    choices[1::2] = [[str(n).zfill(width) for numbers, width in group for n in numbers] for group in groups]
-    return list(map("".join, product(*choices)))
-
-
-def _read_range(text: str) -> tuple[range, int]:
-    """The numbers, and the width that Slurm pads them to: that of the first."""
-    bounds = _RANGE.fullmatch(text)
-    if not bounds:
-        raise ValueError(f"has {quote(text)} in brackets, where a number or a range such as 01-16 belongs")
-    low, high = int(bounds[1]), int(bounds[2] or bounds[1])
-    if low > high:
-        raise ValueError(f"has the range {quote(text)}, which runs backwards. Put the lower number first")
-    return range(low, high + 1), len(bounds[1])

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from clusterbook.findings import Report, child, refusal
 from clusterbook.text import did_you_mean, quote
 from clusterbook.wire.json_reader import spellings
-from clusterbook.wire.json_scalars import BadValue, read_text, read_value, wrong_type
+from clusterbook.wire.json_scalars import BadValue, read_index, read_text, read_value, wrong_type
 from clusterbook.wire.json_syntax import repeated_key
 from clusterbook.wire.limits import check_task_count, check_value_count
 from clusterbook.wire.schema import Message, new
@@ -162,7 +162,7 @@ def _read_tasks(job: str, value: object, pointer: str, report: Report) -> Tasks:
     tasks: Tasks = {}
     for key, address in value.items() if isinstance(value, dict) else enumerate(value):
         try:
-            index = key if isinstance(key, int) else _read_index(job, key)
+            index = key if isinstance(key, int) else read_index(job, key)
             if index in tasks:
                 repeated_key(report, pointer, key)
             if not isinstance(address, str):
@@ -171,11 +171,3 @@ def _read_tasks(job: str, value: object, pointer: str, report: Report) -> Tasks:
         except BadValue as fault:
             fault.report(report, child(pointer, key))
     return tasks
-
-
-def _read_index(job: str, key: str) -> int:
-    if not re.fullmatch(r"\s*-?[0-9]{1,10}\s*", key) or abs(int(key)) >= 2**31:
-        raise BadValue(
-            "bad_key", f'{quote(key)} in job {quote(job)} is not a task index. Write it like "0" or "12".'
-        )
-    return int(key)

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from clusterbook.definition.importers.hostlist import DEFAULT_PORT
-from clusterbook.definition.importers.yaml_syntax import load_documents
+from clusterbook.definition.host_ranges import DEFAULT_PORT
+from clusterbook.definition.yaml_syntax import load_documents
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
 from clusterbook.text import did_you_mean, listing, quote
@@ -19,7 +19,7 @@ _ROLE_KEYS = ("replicas", "template", "restartPolicy")
 
 
 def read_tfjob(text: str, report: Report) -> Message:
-    manifest = _only_tfjob(load_documents(text))
+    manifest = _only_tfjob([document.value for document in load_documents(text, 100_000)])
     name, namespace = _name(manifest), _namespace(manifest, report)
     roles = _get(manifest, "spec", "tfReplicaSpecs")
     if not isinstance(roles, dict) or not roles:
