@@ -31,6 +31,7 @@ class Version(SQLModel, table=True):
     strategy: str | None = None
     profile_name: str | None = None
     profile_version: int | None = None
+    rollback_of: int | None = None  # The version that a rollback went back to.
     task_count: int
     summary: list[str] = Field(sa_type=JSON)
     findings: list[Any] = Field(sa_type=JSON)
@@ -45,7 +46,7 @@ class Version(SQLModel, table=True):
 
 
 class Content(SQLModel, table=True):
-    """A version's large parts, apart so that lists never read them. Both are compressed with zlib."""
+    """A version's large parts, in a table of their own so that lists never read them. Both are zlib data."""
 
     __tablename__ = "contents"
 
