@@ -75,7 +75,7 @@ def test_push_says_when_it_restores_an_archived_cluster(user, name):
     user.run("delete", name)
     result = user.run("push", name, "one.pb")
     assert "as version 2" in result.stdout
-    assert "labels_revived" in result.stderr
+    assert "labels_dropped" in result.stderr
 
 
 def test_proxy_variables_are_honoured_without_breaking_a_direct_connection(user, sqlite_server):

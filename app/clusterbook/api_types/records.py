@@ -16,8 +16,11 @@ class Change(TypedDict):
 
 
 class Diff(TypedDict):
+    """`authors` saved the versions after the lower of the two, up to the higher. The earliest is first."""
+
     base: int
     version: int
+    authors: list[str]
     changes: list[Change]
     summary: list[str]
 
@@ -31,6 +34,7 @@ class VersionInfo(TypedDict):
     created_at: str
     strategy: Strategy | None
     profile: str | None
+    rollback_of: int | None
     task_count: int
     summary: list[str]
     findings: list[Finding]

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from clusterbook.api_types.records import VersionInfo
-from clusterbook.client.settings import cache_dir, write_privately
+from clusterbook.client.settings import cache_dir
+from clusterbook.files import write_privately
 
 if TYPE_CHECKING:
     from clusterbook.client.api.records import Records

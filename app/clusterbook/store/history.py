@@ -4,7 +4,7 @@ import json
 import zlib
 from contextlib import closing
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, func, select
 
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.records import Blame, BlameItem, Diff, HistoryItem
@@ -43,16 +43,34 @@ def compare(database: Database, caller: Caller, key: Key, base: str | None = Non
         old = None if ref_number(base) == 0 else versions.find(session, key, base, archived_too=True)
         before = versions.values_of(old, versions.message_of(session, old)) if old else {}
         changes = diff(before, versions.values_of(new, versions.message_of(session, new)))
+        old_number = old.number if old else 0
+        authors = _authors(session, key, old_number, new.number)
     return {
-        "base": old.number if old else 0,
+        "base": old_number,
         "version": new.number,
+        "authors": authors,
         "changes": changes,
         "summary": summarise(changes),
     }
 
 
+def authors_between(database: Database, caller: Caller, key: Key, one: int, other: int) -> list[str]:
+    """Who saved the versions after the lower number, up to the higher. The earliest is first."""
+    caller.require("reader", key)
+    with database.read() as session:
+        return _authors(session, key, one, other)
+
+
+def _authors(session: Session, key: Key, one: int, other: int) -> list[str]:
+    low, high = sorted((one, other))
+    between = select(Version.author).where(
+        versions.belongs(Version, key), Version.number > low, Version.number <= high
+    )
+    return list(session.exec(between.group_by(Version.author).order_by(func.min(Version.number))))
+
+
 def blame(database: Database, caller: Caller, key: Key, ref: str = LATEST) -> Blame:
-    """Walks back through the paths that each version set, so no old version is opened."""
+    """Who last set each value. Each version lists the paths that it set, so no older one is opened."""
     caller.require("reader", key)
     with database.read() as session:
         version = versions.find(session, key, ref, archived_too=True)
@@ -72,9 +90,8 @@ def blame(database: Database, caller: Caller, key: Key, ref: str = LATEST) -> Bl
                 unexplained -= found
                 if not unexplained:
                     break
-    items = [
-        BlameItem(path=path, value=value, version=origin[0], author=origin[1], created_at=origin[2])
-        for path, value in values.items()
-        for origin in [origins[path]]
-    ]
+    items = []
+    for path, value in values.items():
+        number, author, created_at = origins[path]
+        items.append(BlameItem(path=path, value=value, version=number, author=author, created_at=created_at))
     return {"version": version.number, "items": items}

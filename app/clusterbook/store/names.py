@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from clusterbook.api_types.common import Kind
 from clusterbook.findings import bad_parameter
+from clusterbook.launch_ids import LAUNCH_ID as LAUNCH_ID
 from clusterbook.text import quote
 
 NAME = "[a-z0-9][a-z0-9._-]{0,62}"
-LAUNCH_ID = "[A-Za-z0-9_][A-Za-z0-9._:@+=,~-]{0,199}"
 LATEST = "latest"
 MAX_TEXT = 4096
 LARGEST_NUMBER = 2**31 - 1

@@ -25,6 +25,7 @@ class Opened:
     body: bytes
     message: Message
     newest: int
+    newest_stamp: str
     archived: bool
     labels: dict[str, int]
 
@@ -36,9 +37,14 @@ def open_version(database: Database, caller: Caller, key: Key, ref: str = LATEST
         record = versions.find_record(session, key, archived_too=True)
         version = versions.find(session, key, ref, archived_too=True)
         stored = versions.body_of(session, version)
-        message = versions.decode(version, stored)
         return Opened(
-            version, stored, message, record.newest, record.archived, versions.labels_of(session, key)
+            version,
+            stored,
+            versions.decode(version, stored),
+            newest=record.newest,
+            newest_stamp=versions.numbered(session, key, record.newest).stamp,
+            archived=record.archived,
+            labels=versions.labels_of(session, key),
         )
 
 

@@ -1,6 +1,7 @@
 """Finds and opens versions, inside a transaction whose caller has been checked."""
 
 import hashlib
+import re
 import zlib
 from contextlib import suppress
 from typing import Any, cast
@@ -33,13 +34,18 @@ def find(session: Session, key: Key, ref: str = LATEST, archived_too: bool = Fal
     if ref == LATEST:
         number = record.newest
     elif number is None:
-        label = session.get(Label, (key.kind, key.name, ref))
-        if label is None:
-            raise NotFound(f'The {key} has no label "{ref}". Its labels: {listing(labels_of(session, key))}.')
-        number = label.version
+        number = _labelled(session, key, ref)
     if not 1 <= number <= record.newest:
         raise NotFound(f"The {key} has no version {number}. Its versions are 1 to {record.newest}.")
     return numbered(session, key, number)
+
+
+def _labelled(session: Session, key: Key, label: str) -> int:
+    if row := session.get(Label, (key.kind, key.name, label)):
+        return row.version
+    if re.fullmatch("v[0-9]+", label):  # As the pages write a version. A label of that name comes first.
+        return int(label[1:])
+    raise NotFound(f'The {key} has no label "{label}". Its labels: {listing(labels_of(session, key))}.')
 
 
 def numbered(session: Session, key: Key, number: int) -> Version:
@@ -89,6 +95,7 @@ def info(version: Version) -> VersionInfo:
         "created_at": version.created_at,
         "strategy": cast(Strategy | None, version.strategy),
         "profile": version.profile,
+        "rollback_of": version.rollback_of,
         "task_count": version.task_count,
         "summary": version.summary,
         "findings": version.findings,

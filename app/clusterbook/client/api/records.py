@@ -87,11 +87,12 @@ class Records:
     def unlabel(self, name: str, label: str) -> None:
         self.client.request("DELETE", [self.kind, name, "labels", label])
 
-    def archive(self, name: str) -> None:
-        self.client.request("DELETE", [self.kind, name])
+    def archive(self, name: str, base: VersionInfo | None = None) -> None:
+        """With a `base`, only if that is still the newest version. The same goes for `restore`."""
+        self.client.request("DELETE", [self.kind, name], headers=_if_match(base))
 
-    def restore(self, name: str) -> None:
-        self.client.request("POST", [self.kind, name, "restore"])
+    def restore(self, name: str, base: VersionInfo | None = None) -> None:
+        self.client.request("POST", [self.kind, name, "restore"], headers=_if_match(base))
 
     def watch(self, name: str, ref: Ref = "latest") -> Iterator[VersionDetail]:
         """What `ref` names now, and then each time that changes. Once begun, it outlasts outages."""

@@ -118,18 +118,22 @@ async def save_record(
     return await run_expensive(request, save)
 
 
-@router.delete("/{name}", status_code=204)
+@router.delete("/{name}", status_code=204, responses=problems(412))
 @needs("editor")
-def archive_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
+def archive_record(
+    key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller, if_match: IfMatch = None
+) -> None:
     """Archives it. Its history stays, and launches that are already pinned still boot."""
-    archive.set_archived(database, caller, key, True)
+    archive.set_archived(database, caller, key, True, seen_stamps=headers.if_match_stamps(if_match))
 
 
-@router.post("/{name}/restore", status_code=204)
+@router.post("/{name}/restore", status_code=204, responses=problems(412))
 @needs("editor")
-def restore_record(key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
-    """Brings it back from the archive as it was."""
-    archive.set_archived(database, caller, key, False)
+def restore_record(
+    key: RecordKey, _: NoParameters, database: Db, caller: CurrentCaller, if_match: IfMatch = None
+) -> None:
+    """Brings it back from the archive as it was, with its labels."""
+    archive.set_archived(database, caller, key, False, seen_stamps=headers.if_match_stamps(if_match))
 
 
 @profile_router.get("/{name}/clusters")

@@ -9,8 +9,8 @@ from google.protobuf.message import DecodeError
 from clusterbook.store.host_index import pack
 from clusterbook.wire.schema import parse
 
-revision = "0002"
-down_revision = "0001"
+revision = "0003"
+down_revision = "0002"
 
 SORTED = sa.String().with_variant(sa.String(collation="C"), "postgresql")
 CLUSTERS_AT_ONCE = 100

@@ -1,0 +1,166 @@
+"""Adds one version, in two steps that can each be part of a larger transaction.
+
+`plan` does the slow work and only reads. `NewVersion.write` stores the result, under the write lock.
+"""
+
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass
+
+from sqlmodel import Session
+
+from clusterbook.api_types.common import Finding
+from clusterbook.api_types.records import Change
+from clusterbook.definition.diff import diff, summarise
+from clusterbook.findings import Report
+from clusterbook.store import archive, audit, host_index, versions
+from clusterbook.store.access import Caller
+from clusterbook.store.actions import Action
+from clusterbook.store.clock import now
+from clusterbook.store.names import Key, check_text
+from clusterbook.store.proposals import Newest, Proposal
+from clusterbook.store.tables.records import Content, Record, Version
+from clusterbook.text import listing
+from clusterbook.wire.schema import Message
+from clusterbook.wire.topology import task_count
+
+_SUMMARY_LINES = 5
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The outcome of a save. If it changes nothing, `version` is the one that was newest already."""
+
+    version: Version
+    message: Message
+    body: bytes
+    findings: list[Finding]
+    changes: list[Change]
+    is_new_version: bool
+    created: bool  # The record was absent or archived.
+    restored: bool = False
+
+
+class NewVersion:
+    """A save that is worked out, with its rows ready to store."""
+
+    def __init__(self, caller: Caller, key: Key, saved: Saved, dry_run: bool) -> None:
+        self.caller, self.key, self.saved = caller, key, saved
+        self.has_writes = saved.is_new_version and not dry_run
+        if self.has_writes:
+            self._content = _content(saved)
+            self._hosts = host_index.rows_of(saved.version, saved.message)
+
+    def write(self, session: Session) -> None:
+        """The record must be as it was when this was planned, which `planning.plan_then_write` sees to."""
+        if not self.has_writes:
+            return
+        key, version = self.key, self.saved.version
+        self.caller.require("editor", key)
+        if self.saved.restored:
+            archive.reopen(session, self.caller, key)
+        version.created_at = now()
+        if version.number == 1:
+            session.add(Record(kind=key.kind, name=key.name, newest=1))
+        else:
+            versions.find_record(session, key).newest = version.number
+        session.add_all([version, self._content])
+        action: Action = "rollback" if version.rollback_of else "save"
+        audit.append(
+            session, self.caller, action, key.kind, key.name, version.number, audit.version_detail(version)
+        )
+        host_index.add_newest(session, version, self._hosts)
+
+
+def plan(
+    session: Session,
+    caller: Caller,
+    key: Key,
+    newest: Newest | None,
+    proposal: Proposal,
+    *,
+    message: str,
+    dry_run: bool,
+    rollback_of: int | None = None,
+) -> NewVersion:
+    check_text("message", message)
+    draft = proposal.draft
+    version = Version(
+        kind=key.kind,
+        name=key.name,
+        number=newest.version.number + 1 if newest else 1,
+        sha256=hashlib.sha256(draft.body).hexdigest(),
+        author=caller.name,
+        message=message,
+        created_at=now(),
+        strategy=proposal.strategy,
+        profile_name=proposal.profile_name,
+        profile_version=proposal.profile_version,
+        rollback_of=rollback_of,
+        task_count=task_count(draft.message) if key.kind == "clusters" else 0,
+        summary=[],
+        findings=draft.stored_findings,
+    )
+    restored = newest is not None and newest.archived
+    if newest and not restored and _holds_the_same(version, newest.version):
+        unchanged = Saved(
+            newest.version, draft.message, draft.body, draft.findings, [], is_new_version=False, created=False
+        )
+        return NewVersion(caller, key, unchanged, dry_run)
+
+    changes = _changes(newest, version, draft.message)
+    version.summary = summarise(changes, most=_SUMMARY_LINES)
+    if rollback_of and not message:
+        version.message = f"Roll back to version {rollback_of}"
+    elif rollback_of:
+        version.summary.insert(0, f"Rolled back to version {rollback_of}")
+    saved = Saved(
+        version,
+        draft.message,
+        draft.body,
+        draft.findings + (_lost_labels(session, key) if restored else []),
+        changes,
+        is_new_version=True,
+        created=newest is None or restored,
+        restored=restored,
+    )
+    return NewVersion(caller, key, saved, dry_run)
+
+
+def _holds_the_same(one: Version, other: Version) -> bool:
+    return (one.sha256, one.strategy, one.profile) == (other.sha256, other.strategy, other.profile)
+
+
+def _changes(newest: Newest | None, version: Version, message: Message) -> list[Change]:
+    before = versions.values_of(newest.version, newest.message) if newest else {}
+    changes = diff(before, versions.values_of(version, message))
+    if newest and newest.archived:
+        changes.insert(0, {"path": "state", "before": "archived", "after": "restored"})
+    elif not newest and not changes:  # A profile with every option at its default.
+        changes.append({"path": "state", "before": None, "after": "created"})
+    return changes
+
+
+def _lost_labels(session: Session, key: Key) -> list[Finding]:
+    report = Report()
+    if labels := versions.labels_of(session, key):
+        report.warning(
+            "labels_dropped",
+            "",
+            f"This takes the {key} out of the archive without its labels: {listing(labels)}. "
+            "Only restoring it brings them back.",
+        )
+    return report.findings
+
+
+def _content(saved: Saved) -> Content:
+    version = saved.version
+    paths = json.dumps([change["path"] for change in saved.changes if change["after"] is not None])
+    return Content(
+        kind=version.kind,
+        name=version.name,
+        number=version.number,
+        changed_paths=zlib.compress(paths.encode(), 1),
+        body=zlib.compress(saved.body, 3),
+    )

@@ -1,0 +1,96 @@
+"""What a new version is to hold: a checked input, or the very bytes of an old version. Nothing is written."""
+
+from dataclasses import dataclass
+from typing import Self, cast
+
+from sqlmodel import Session
+
+from clusterbook.api_types.common import Strategy
+from clusterbook.definition.draft import Draft, prepare
+from clusterbook.definition.importers import Imported
+from clusterbook.errors import NotFound
+from clusterbook.findings import bad_parameter, refusal
+from clusterbook.store import versions
+from clusterbook.store.names import LATEST, Key
+from clusterbook.store.tables.records import Record, Version
+from clusterbook.wire.schema import Message
+
+
+@dataclass(frozen=True)
+class Newest:
+    """A record's newest version, which the next one builds on."""
+
+    version: Version
+    message: Message
+    archived: bool
+
+    @classmethod
+    def of(cls, session: Session, key: Key) -> Self | None:
+        record = session.get(Record, (key.kind, key.name))
+        if record is None:
+            return None
+        version = versions.numbered(session, key, record.newest)
+        return cls(version, versions.message_of(session, version), record.archived)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The version of a profile whose options a cluster takes."""
+
+    name: str
+    number: int
+    options: Message
+
+
+@dataclass(frozen=True)
+class Proposal:
+    draft: Draft
+    strategy: str | None = None
+    profile_name: str | None = None
+    profile_version: int | None = None
+
+
+def find_profile(session: Session, name_and_ref: str) -> Profile:
+    """From NAME or NAME@REF."""
+    name, at, ref = name_and_ref.partition("@")
+    try:
+        version = versions.find(session, Key("profiles", name), ref if at else LATEST)
+    except NotFound as missing:
+        raise refusal("profile_unknown", "/default_session_config/rpc_options", str(missing)) from None
+    return Profile(name, version.number, versions.message_of(session, version))
+
+
+def from_input(
+    key: Key,
+    newest: Newest | None,
+    imported: Imported,
+    strategy: Strategy | None = None,
+    profile: Profile | None = None,
+) -> Proposal:
+    """Raises Invalid unless the input can be saved. What it does not name stays as in the newest version."""
+    if key.kind == "profiles":
+        if strategy or profile:
+            raise bad_parameter("Only a cluster has a strategy or a profile. Leave them out.")
+        return Proposal(prepare(imported))
+
+    if strategy is None:
+        strategy = cast(Strategy, newest.version.strategy) if newest else "server"
+    draft = prepare(
+        imported, strategy, newest.message if newest else None, profile.options if profile else None
+    )
+    if profile:
+        return Proposal(draft, strategy, profile.name, profile.number)
+    if newest and _rpc_options(draft.message) == _rpc_options(newest.message):
+        return Proposal(draft, strategy, newest.version.profile_name, newest.version.profile_version)
+    return Proposal(draft, strategy)
+
+
+def from_version(session: Session, old: Version) -> Proposal:
+    """The bytes are neither checked nor encoded again, so the digest stays the same."""
+    body = versions.body_of(session, old)
+    draft = Draft(versions.decode(old, body), body, old.findings, old.findings)
+    return Proposal(draft, old.strategy, old.profile_name, old.profile_version)
+
+
+def _rpc_options(server_def: Message) -> Message:
+    return server_def.default_session_config.rpc_options
