@@ -5,6 +5,7 @@ ClusterbookError
 ├── TooLarge        the input is past the size limit
 ├── Unauthorized    no token, or one that is unknown, expired or revoked
 ├── Forbidden       the token's role or scope does not allow it
+│   └── NeedsReview the label is protected (a client sees this as Forbidden)
 ├── NotFound
 ├── Conflict        it contradicts what is stored, such as a launch's pin
 ├── BaseRequired    a save over a record did not say which version it builds on
@@ -40,6 +41,10 @@ class Unauthorized(ClusterbookError):
 
 class Forbidden(ClusterbookError):
     status = 403
+
+
+class NeedsReview(Forbidden):
+    pass
 
 
 class NotFound(ClusterbookError):

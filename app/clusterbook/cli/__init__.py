@@ -18,6 +18,7 @@ from clusterbook.cli import (
     launches,
     output,
     records,
+    reviews,
     serve,
 )
 from clusterbook.errors import ClusterbookError
@@ -45,6 +46,8 @@ for _commands in (boot.app, launches.app, files.app, access.app, serve.app, data
 app.add_typer(profile, name="profile")
 app.add_typer(token, name="token")
 app.add_typer(audit.app, name="audit")
+app.add_typer(reviews.requests, name="request")
+app.add_typer(reviews.protections, name="protection")
 
 
 def _show_version(asked: bool) -> None:

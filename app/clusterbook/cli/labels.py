@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from clusterbook.cli import options, output
-from clusterbook.cli.options import Name
-from clusterbook.errors import ClusterbookError
+from clusterbook.cli import options, output, reviews
+from clusterbook.cli.options import Message, Name
+from clusterbook.errors import ClusterbookError, Forbidden
 
 app = typer.Typer()
 
@@ -18,14 +18,32 @@ def label(
     label: Annotated[str, typer.Argument(metavar="LABEL")],
     ref: Annotated[str | None, typer.Argument(metavar="[REF]", show_default=False)] = None,
     delete: Annotated[bool, typer.Option("--delete", "-d", help="Remove the label.")] = False,
+    expect: Annotated[
+        int | None, typer.Option(min=1, metavar="VERSION", help="Only if the label names this version now.")
+    ] = None,
+    message: Message = "",
+    override: Annotated[
+        str | None, typer.Option(metavar="REASON", help="As an admin, move a protected label with no review.")
+    ] = None,
 ) -> None:
-    """Point a label, such as prod, at a version."""
+    """Point a label, such as prod, at a version. If it is protected, open a request."""
+    from clusterbook.client.api.labels import LabelMethods
+
     if delete == (ref is not None):
         raise ClusterbookError("Give the REF that the label should name, or --delete.")
+    chosen = options.records(context)
+    records = LabelMethods(chosen.client, chosen.kind)
     if ref is None:
-        options.records(context).unlabel(name, label)
+        records.unlabel(name, label, expected=expect)
         output.line(f"Removed {label} from {name}.")
+        return
+    version = records.version_of(name, ref)
+    try:
+        records.label(name, label, version, expected=expect or "any", override=override)
+    except Forbidden:
+        if override is not None:
+            raise
+        # If it was the caller's role or scope that was refused, and not the label, this is refused too.
+        reviews.announce(options.client().request_label(name, label, version, message, records.kind))
     else:
-        output.line(
-            f"{label} is now version {options.records(context).label(name, label, ref)['version']} of {name}."
-        )
+        output.line(f"{label} is now version {version} of {name}.")

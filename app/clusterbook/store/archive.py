@@ -2,7 +2,8 @@
 
 from sqlmodel import Session
 
-from clusterbook.store import audit, labels, versions
+from clusterbook.errors import Forbidden
+from clusterbook.store import audit, labels, protections, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
@@ -20,8 +21,21 @@ def set_archived(
         if record.archived == archived:
             return False
         record.archived = archived
-        audit.append(session, caller, "archive" if archived else "restore", key.kind, key.name, record.newest)
+        if archived:
+            _check_protected_labels(session, caller, key)
+            outdated = labels.outdate_requests(
+                session, caller, key, f"{caller.name} archived the {key.noun}."
+            )
+            audit.append(session, caller, "archive", key.kind, key.name, record.newest, outdated)
+        else:
+            audit.append(session, caller, "restore", key.kind, key.name, record.newest)
     return True
+
+
+def _check_protected_labels(session: Session, caller: Caller, key: Key) -> None:
+    held = protections.labels_of(session, key).intersection(versions.labels_of(session, key))
+    if held and not caller.may("admin"):
+        raise Forbidden(f'The {key} has the protected label "{min(held)}", so only an admin can archive it.')
 
 
 def reopen(session: Session, caller: Caller, key: Key) -> list[str]:

@@ -1,18 +1,21 @@
 """Moves and removes labels. The functions that take a session can be part of a larger transaction."""
 
 from contextlib import closing
-from typing import Literal
+from typing import Any, Literal
 
 from sqlmodel import Session, col, select
 
-from clusterbook.errors import NotFound, Stale
-from clusterbook.store import audit, versions
+from clusterbook.errors import Forbidden, NeedsReview, NotFound, Stale
+from clusterbook.findings import bad_parameter
+from clusterbook.store import audit, protections, versions
 from clusterbook.store.access import Caller
+from clusterbook.store.clock import now
 from clusterbook.store.database import Database
-from clusterbook.store.names import Key, check_label
+from clusterbook.store.names import Key, check_label, check_text
 from clusterbook.store.seen import SeenStamps, require_newest
 from clusterbook.store.tables.audit import AuditEntry
 from clusterbook.store.tables.records import Label
+from clusterbook.store.tables.reviews import LabelRequest
 
 # The version that a label must name for a change to go ahead. None means that it must not be set.
 Expected = int | None | Literal["any"]
@@ -27,28 +30,57 @@ def set_label(
     *,
     expected: Expected = "any",
     seen_stamps: SeenStamps = None,
+    override: str | None = None,
 ) -> int:
     """Points the label at the version that `ref` names, and returns that version's number."""
     caller.require("editor", key)
     with database.write() as session:
         number = versions.find(session, key, ref).number
         require_newest(key, versions.find(session, key), seen_stamps)
-        move(session, caller, key, label, number, expected)
+        move(session, caller, key, label, number, expected, override)
     return number
 
 
 def move(
-    session: Session, caller: Caller, key: Key, label: str, number: int, expected: Expected = "any"
+    session: Session,
+    caller: Caller,
+    key: Key,
+    label: str,
+    number: int,
+    expected: Expected = "any",
+    override: str | None = None,
 ) -> bool:
-    """False if the label names that version already, as when a request is sent twice."""
+    """False if the label names that version already, as when a request is sent twice.
+
+    `override` is an admin's reason for moving a protected label with no review.
+    """
     caller.require("editor", key)
-    before = version_of(session, key, label)
-    if before == number:
+    if override is not None:
+        caller.require("admin")
+        check_text("reason", override)
+        if not override.strip():
+            raise bad_parameter("An override needs a reason, for those who read the audit log tomorrow.")
+    if version_of(session, key, label) == number:
         return False
     require_expected(session, key, label, expected)
-    session.merge(Label(kind=key.kind, name=key.name, label=label, version=number))
-    audit.append(session, caller, "label", key.kind, key.name, number, {"label": label, "before": before})
+    is_protected = protections.covers(session, key, label)
+    if is_protected and override is None:
+        raise NeedsReview(
+            f'The label "{label}" is protected, so it moves only when another editor approves a request. '
+            "Open one in the dashboard, with `clusterbook label`, or with "
+            f"POST /api/v1/{key.kind}/{key.name}/requests."
+        )
+    point(session, caller, key, label, number, {"override": override} if is_protected else {})
     return True
+
+
+def point(session: Session, caller: Caller, key: Key, label: str, number: int, why: dict[str, Any]) -> None:
+    """Moves the label with no checks. `why` goes into the audit entry."""
+    detail = {"label": label, "before": version_of(session, key, label), **why}
+    session.merge(Label(kind=key.kind, name=key.name, label=label, version=number))
+    reason = f'{caller.name} moved "{label}" to version {number}.'
+    detail |= outdate_requests(session, caller, key, reason, label)
+    audit.append(session, caller, "label", key.kind, key.name, number, detail)
 
 
 def remove_label(
@@ -66,13 +98,27 @@ def remove_label(
         if version_of(session, key, label) is None:
             raise NotFound(f'The {key} has no label "{label}".')
         require_expected(session, key, label, expected)
+        if protections.covers(session, key, label) and not caller.may("admin"):
+            raise Forbidden(f'The label "{label}" is protected, so only an admin can remove it.')
         take_off(session, caller, key, label)
 
 
 def take_off(session: Session, caller: Caller, key: Key, label: str) -> None:
     row = session.get_one(Label, (key.kind, key.name, label))
     session.delete(row)
-    audit.append(session, caller, "unlabel", key.kind, key.name, row.version, {"label": label})
+    outdated = outdate_requests(session, caller, key, f'{caller.name} removed "{label}".', label)
+    audit.append(session, caller, "unlabel", key.kind, key.name, row.version, {"label": label, **outdated})
+
+
+def outdate_requests(
+    session: Session, caller: Caller, key: Key, reason: str, label: str | None = None
+) -> dict[str, Any]:
+    """Closes the open requests for that label, or for all. Returns what the audit entry must say of them."""
+    query = select(LabelRequest).where(versions.belongs(LabelRequest, key), LabelRequest.state == "open")
+    rows = [row for row in session.exec(query) if label in (None, row.label)]
+    for row in rows:
+        row.state, row.closed_by, row.closed_at, row.reply = "outdated", caller.name, now(), reason
+    return {"outdates": sorted(row.id for row in rows)} if rows else {}
 
 
 def version_of(session: Session, key: Key, label: str) -> int | None:

@@ -11,11 +11,11 @@ from sqlmodel import Session, SQLModel, func, select
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.store import audit, versions
-from clusterbook.store.replay import State, access, records
+from clusterbook.store.replay import State, access, records, reviews
 from clusterbook.store.tables.audit import AuditEntry, Head
 from clusterbook.store.tables.records import Version
 
-_REPLAYED = (records, access)
+_REPLAYED = (records, access, reviews)
 
 
 class Broken(ClusterbookError):
@@ -96,7 +96,7 @@ def _check_version(session: Session, entry: dict[str, Any]) -> None:
         raise Broken(f"{what} was removed.")
     logged = entry["detail"] | {"author": entry["actor"]}
     for name, value in (audit.version_detail(version) | {"author": version.author}).items():
-        if logged[name] != value:
+        if logged.get(name) != value:
             raise Broken(f"{what} was altered: its {name} is not the one in the log.")
     try:
         versions.body_of(session, version)

@@ -2,7 +2,18 @@
 
 from fastapi import APIRouter, Depends, FastAPI
 
-from clusterbook.server.api import audit, boot, convert, description, health, history, labels, records, tokens
+from clusterbook.server.api import (
+    audit,
+    boot,
+    convert,
+    description,
+    health,
+    history,
+    labels,
+    records,
+    reviews,
+    tokens,
+)
 from clusterbook.server.api.parameters import refuse_repeats
 from clusterbook.server.paths import API
 
@@ -14,9 +25,10 @@ def install(app: FastAPI) -> None:
         responses=description.problems(401, 403, 404, 413, 422, 503, 507),
     )
     for kind, own in (("clusters", boot.router), ("profiles", records.profile_router)):
-        for router in (records.router, history.router, labels.router, own):
+        for router in (records.router, history.router, labels.router, reviews.record_router, own):
             api.include_router(router, prefix=f"/{kind}", tags=[kind])
     api.include_router(convert.router, tags=["convert"])
+    api.include_router(reviews.router, tags=["reviews"])
     api.include_router(tokens.router, tags=["access"])
     api.include_router(audit.router, tags=["access"])
     app.include_router(api)

@@ -21,10 +21,20 @@ router = APIRouter()
 VersionNumber = Annotated[int, Field(strict=True, ge=0, le=LARGEST_NUMBER)]
 
 
-class LabelBody(Parameters):
+class LabelTarget(Parameters):
     version: VersionNumber
     expected: VersionNumber | None = Field(
         None, description="The version that the label must name now, or null if it must not be set yet."
+    )
+
+    @property
+    def expectation(self) -> labels.Expected:
+        return self.expected if "expected" in self.model_fields_set else "any"
+
+
+class LabelBody(LabelTarget):
+    override: str | None = Field(
+        None, description="An admin's reason to move a protected label with no review."
     )
 
 
@@ -53,7 +63,8 @@ async def set_label(
         key,
         label,
         str(body.version),
-        expected=body.expected if "expected" in body.model_fields_set else "any",
+        expected=body.expectation,
+        override=body.override,
         seen_stamps=headers.if_match_stamps(if_match),
     )
     return {"label": label, "version": number}
