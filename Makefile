@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 run: .venv/.run
 	$(BIN)/clusterbook serve
 
-test: .venv/.dev
+test: .venv/.dev .venv/oidc/.installed
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 lint: .venv/.dev
@@ -35,3 +35,8 @@ $(BIN)/python:
 .venv/.dev .venv/.demo: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Clusterbook and its $* packages, TensorFlow among them, into .venv"
 	@$(INSTALL) '.[$*]' && touch $@ .venv/.run
+
+# The sign-in tests' provider needs an older Authlib than ours, so it has an environment of its own.
+.venv/oidc/.installed: | $(BIN)/python
+	@$(BIN)/python -m venv .venv/oidc
+	@.venv/oidc/bin/python -m pip install --quiet oidc-provider-mock==0.3.4 authlib==1.8.0 && touch $@

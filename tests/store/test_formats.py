@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.store import backup, boards, history, records, tokens
+from clusterbook.store import backup, boards, credentials, history, records
 from clusterbook.store.database import Database
 from clusterbook.store.migrate import migrate
 from clusterbook.store.tables import metadata
@@ -49,7 +49,10 @@ def assert_whole(database, release):
     )
     assert [item["version"] for item in history.blame(database, ADMIN, RESNET)["items"][:2]] == [1, 3]
     assert boards.board(database, ADMIN, RESNET, "run-1")["fetched"] == ["worker/1"]
-    assert tokens.by_hash(database, tokens.digest(b"the-token-of-a-stored-fixture"))["role"] == "admin"
+    assert (
+        credentials.by_hash(database, credentials.digest(b"the-token-of-a-stored-fixture")).caller.role
+        == "admin"
+    )
     assert save(database, RESNET, {"worker": ["z:1"]}, seen_stamps="*").version.number == 4
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import text
 
 from clusterbook.definition import importers
-from clusterbook.store import archive, boards, labels, launches, saves, tokens
+from clusterbook.store import admin_token, archive, boards, labels, launches, saves, tokens
 from clusterbook.store.access import Caller
 from clusterbook.store.names import Key
 from tests.support.core import as_bytes
@@ -18,7 +18,7 @@ def save(database, key, value, **options):
 
 
 def populate(database):
-    tokens.create_first(database, "the-token-of-a-stored-fixture")
+    admin_token.set_secret(database, "the-token-of-a-stored-fixture")
     save(database, Key("profiles", "wan"), {"compression_algorithm": "gzip"})
     save(
         database,

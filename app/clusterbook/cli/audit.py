@@ -44,6 +44,8 @@ def _row(entry: AuditItem) -> tuple[object, ...]:
         for key in ("message", "label", "override", "launch", "cause", "role", "scope")
         if (value := entry["detail"].get(key))
     )
+    if "rollback_of" in entry["detail"]:
+        detail = f"(back to version {entry['detail']['rollback_of']}) {detail}"
     who = (entry["actor"], entry["address"])
     what = (entry["action"], f"{entry['kind']}/{entry['record']}", entry["version"], detail)
     return entry["sequence"], output.when(entry["time"]), *who, *what

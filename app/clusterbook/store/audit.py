@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from clusterbook.api_types.audit import AuditItem
 from clusterbook.store.access import Caller
+from clusterbook.store.actions import Action
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.tables.audit import AuditEntry, Head
@@ -20,7 +21,7 @@ GENESIS = "0" * 64
 def append(
     session: Session,
     caller: Caller,
-    action: str,
+    action: Action,
     kind: str,
     record: str,
     version: int | None = None,
@@ -52,7 +53,9 @@ def entry_hash(fields: dict[str, Any]) -> str:
 
 def version_detail(version: Version) -> dict[str, Any]:
     """What the entry of a save vouches for, beside its actor being the author."""
-    return {
+    # Left out when it is None, as it is from all of release 0.1.0's entries.
+    rollback = {} if version.rollback_of is None else {"rollback_of": version.rollback_of}
+    return rollback | {
         "sha256": version.sha256,
         "message": version.message,
         "created_at": version.created_at,

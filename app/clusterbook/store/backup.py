@@ -53,7 +53,7 @@ def _line(item: dict[str, Any]) -> bytes:
 
 
 def _items(database: Database) -> Iterator[dict[str, Any]]:
-    with database.read() as session:
+    with database.read(long=True) as session:
         connection = session.connection()
         database_format = migrate.revision(connection)
         if database_format == _DATABASE_OF_FORMAT_1:  # So that the release that wrote it can import it.
@@ -95,7 +95,7 @@ def restore(
     content = (line.strip().removeprefix(b"\xef\xbb\xbf") + b"\n" for line in lines if line.strip())
     header = next(content, b"")
     database_format = _database_format(header)
-    with database.write() as session:
+    with database.write(long=True) as session:
         connection = session.connection()
         _drop_empty_tables(database, connection)
         migrate.upgrade(connection, database_format)
@@ -119,7 +119,7 @@ def verify_any_format(
 ) -> Verified:
     """A database of an earlier release must stay as it is, so an upgraded copy is checked in its place."""
     if migrate.format_of(database) == migrate.newest_format():
-        with database.read() as session:
+        with database.read(long=True) as session:
             return verify(session, earlier_head, advance)
     with (
         TemporaryDirectory(prefix="clusterbook-") as folder,

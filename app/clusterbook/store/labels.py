@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from clusterbook.errors import Forbidden, NeedsReview, NotFound, Stale
 from clusterbook.findings import bad_parameter
-from clusterbook.store import audit, protections, versions
+from clusterbook.store import audit, host_index, protections, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
@@ -81,6 +81,7 @@ def point(session: Session, caller: Caller, key: Key, label: str, number: int, w
     reason = f'{caller.name} moved "{label}" to version {number}.'
     detail |= outdate_requests(session, caller, key, reason, label)
     audit.append(session, caller, "label", key.kind, key.name, number, detail)
+    host_index.refresh(session, key)
 
 
 def remove_label(
@@ -108,6 +109,7 @@ def take_off(session: Session, caller: Caller, key: Key, label: str) -> None:
     session.delete(row)
     outdated = outdate_requests(session, caller, key, f'{caller.name} removed "{label}".', label)
     audit.append(session, caller, "unlabel", key.kind, key.name, row.version, {"label": label, **outdated})
+    host_index.refresh(session, key)
 
 
 def outdate_requests(

@@ -17,7 +17,9 @@ from clusterbook.store.database import Database
 
 def migrate(database: Database) -> None:
     """All or nothing, and under the write lock, so that replicas that start together migrate once."""
-    with _naming_the_cause(database), database.write() as session:
+    if format_of(database) == newest_format():
+        return
+    with _naming_the_cause(database), database.write(long=True) as session:
         _format(database, session.connection())
         upgrade(session.connection(), newest_format())
 

@@ -95,7 +95,8 @@ def _check_version(session: Session, entry: dict[str, Any]) -> None:
     if version is None:
         raise Broken(f"{what} was removed.")
     logged = entry["detail"] | {"author": entry["actor"]}
-    for name, value in (audit.version_detail(version) | {"author": version.author}).items():
+    stored = audit.version_detail(version) | {"author": version.author, "rollback_of": version.rollback_of}
+    for name, value in stored.items():
         if logged.get(name) != value:
             raise Broken(f"{what} was altered: its {name} is not the one in the log.")
     try:
