@@ -4,6 +4,10 @@ from typing_extensions import TypedDict
 
 from clusterbook.api_types.common import Role
 
+LONGEST_DAYS = 100 * 365
+# A person's groups are seen only when they sign in, so this is how long a leaver's token can outlast them.
+LONGEST_PERSONAL_DAYS = 90
+
 
 class TokenInfo(TypedDict):
     """One that has a `person` acts as them, in their scope, with the lower of their role and its own."""
@@ -31,7 +35,7 @@ class Identity(TypedDict):
 class PersonInfo(TypedDict):
     """As of their last sign-in. `role` is null for someone who was then in none of the groups.
 
-    `tokens_made` names the live plain tokens that they made, which shutting them out does not revoke.
+    `tokens_made` names the live plain tokens that they made. Shutting out revokes only the admin ones.
     """
 
     id: str

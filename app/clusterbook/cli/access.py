@@ -7,10 +7,12 @@ from typing import Annotated
 
 import typer
 
+from clusterbook.api_types.access import LONGEST_DAYS
 from clusterbook.api_types.common import Role
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, Name
 from clusterbook.errors import ClusterbookError
+from clusterbook.text import quote
 
 app = typer.Typer()
 tokens = typer.Typer()
@@ -50,13 +52,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a token and print it, this once."""
-    life = re.fullmatch(r"([0-9]{1,12})([smhd]?)", expires_in or "0")
-    if not life:
-        raise ClusterbookError(
-            f"{expires_in!r} is not a length of time. Write it like 3600, 30m, 12h or 90d."
-        )
     made = options.client().create_token(
-        name, role, scope, int(life[1]) * _SECONDS[life[2]] if expires_in else None
+        name, role, scope, None if expires_in is None else _seconds(expires_in)
     )
     if as_json:
         output.as_json(made)
@@ -65,15 +62,32 @@ def create(
         output.line(made["token"])
 
 
+def _seconds(life: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,12})([smhd]?)", life)
+    if not found:
+        raise ClusterbookError(f"{quote(life)} is not a length of time. Write it like 3600, 30m, 12h or 90d.")
+    count, unit = int(found[1]), found[2]
+    most = LONGEST_DAYS * _SECONDS["d"] // _SECONDS[unit]
+    if not 1 <= count <= most:
+        raise ClusterbookError(f"A token cannot expire in {life}. Give from 1{unit} to {most}{unit}.")
+    return count * _SECONDS[unit]
+
+
 @tokens.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
-    """List the tokens."""
-    items = list(options.client().tokens())
+    """List the tokens: all of them for an admin, and their own for any other person."""
+    listed = list(options.client().tokens())
     if as_json:
-        return output.as_json(items)
+        return output.as_json(listed)
     rows = (
-        (i["name"], i["role"], i["scope"], output.when(i["created_at"]), output.when(i["expires_at"]))
-        for i in items
+        (
+            token["name"],
+            token["role"],
+            f"as {token['person']}" if token["person"] else token["scope"],
+            output.when(token["created_at"]),
+            "expired" if token["expired"] else output.when(token["expires_at"]),
+        )
+        for token in listed
     )
     return output.table(("name", "role", "scope", "created", "expires"), rows)
 

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, or_, select
 from clusterbook.api_types.access import PersonInfo
 from clusterbook.api_types.common import Page, Role
 from clusterbook.errors import Forbidden, NotFound
-from clusterbook.store import audit, sign_ins, tokens
+from clusterbook.store import audit, reviews, sign_ins, tokens
 from clusterbook.store.access import PERSON, Caller
 from clusterbook.store.actions import Action
 from clusterbook.store.clock import now
@@ -88,9 +88,21 @@ def shut_out(database: Database, caller: Caller, who: str) -> PersonInfo:
             person.shut_out = True
             _log(session, caller, "person_shut_out", person)
             sign_ins.end_all_of(session, person)
-            for token in session.exec(select(Token).where(Token.person_id == person.id)).all():
-                tokens.remove(session, caller, token)
+            _revoke_tokens(session, caller, person)
+            reviews.withdraw_all(session, caller, PERSON + person.id)
         return _infos(session, [person])[0]
+
+
+def _revoke_tokens(session: Session, caller: Caller, person: Person) -> None:
+    """Their own, and any admin token that they made, with which they could let themselves in again.
+
+    The other plain tokens that they made stay, because jobs boot with them.
+    """
+    query = select(Token).where(or_(Token.person_id == person.id, Token.role == "admin"))
+    for token in session.exec(query).all():
+        is_theirs = token.person_id == person.id or PERSON + person.id in token.makers
+        if is_theirs and not tokens.is_last_lasting_admin(session, token):
+            tokens.remove(session, caller, token)
 
 
 def let_in(database: Database, caller: Caller, who: str) -> PersonInfo:

@@ -6,12 +6,12 @@ from typing import Any, cast
 
 from sqlmodel import Session, col, select
 
-from clusterbook.api_types.access import NewToken, TokenInfo
+from clusterbook.api_types.access import LONGEST_DAYS, LONGEST_PERSONAL_DAYS, NewToken, TokenInfo
 from clusterbook.api_types.common import Page, Role
 from clusterbook.errors import Conflict, Forbidden, NotFound
 from clusterbook.findings import bad_parameter
 from clusterbook.store import audit
-from clusterbook.store.access import OPERATOR, SCOPE, Caller
+from clusterbook.store.access import OPERATOR, Caller
 from clusterbook.store.clock import now
 from clusterbook.store.credentials import by_hash as by_hash
 from clusterbook.store.credentials import caller_of as caller_of
@@ -20,19 +20,18 @@ from clusterbook.store.credentials import digest as digest
 from clusterbook.store.database import Database
 from clusterbook.store.names import NAME, check_name
 from clusterbook.store.paging import FIRST_PAGE, Window
+from clusterbook.store.scopes import check_scope
 from clusterbook.store.tables.access import Person, RevokedSecret, Token
 from clusterbook.text import quote
 
 PREFIX = "cbk_"
-LONGEST_DAYS = 100 * 365
-# A person's groups are seen only when they sign in, so this is how long a leaver's token can outlast them.
-LONGEST_PERSONAL_DAYS = 90
+_SECRET_BYTES = 24
 _STORED_NAME = f"([0-9a-f]+:)?{NAME}"
 _DOUBLE_CLICK_SECONDS = 60
 
 
-def new_secret() -> str:
-    return PREFIX + secrets.token_hex(24)
+def secret_from(random: bytes) -> str:
+    return PREFIX + random[:_SECRET_BYTES].hex()
 
 
 def create(
@@ -55,10 +54,7 @@ def create(
         raise bad_parameter(
             "An admin has no scope, since it could make itself another token. Leave the scope out."
         )
-    if scope is not None and not re.fullmatch(SCOPE, scope):
-        raise bad_parameter(
-            f'{quote(scope)} is not a scope. Write a name with * or ? in it, such as "vision-*".'
-        )
+    check_scope(scope)
     token = Token(name=name, role=role, scope=scope, expires_at=_expiry(expires_in, LONGEST_DAYS))
     if caller != OPERATOR:
         token.makers = dict(caller.makers) | {caller.identity: now()}
@@ -95,7 +91,7 @@ def _expiry(seconds: float | None, longest_days: int) -> str | None:
 
 def add(session: Session, caller: Caller, token: Token, secret: str | None = None) -> NewToken:
     """A repeat that comes at once with the same secret, as from a double click, gets the same answer."""
-    secret = secret or new_secret()
+    secret = secret or secret_from(secrets.token_bytes(_SECRET_BYTES))
     token.hash, token.created_at, token.created_by = digest(secret.encode()), now(), caller.name
     if existing := session.get(Token, token.name):
         if existing.hash == token.hash and existing.created_at > now(-_DOUBLE_CLICK_SECONDS):
@@ -143,18 +139,30 @@ def require_manager(caller: Caller) -> None:
         caller.require("admin")
 
 
-def revoke(database: Database, caller: Caller, name: str) -> None:
+def revoke(database: Database, caller: Caller, name: str, created_at: str | None = None) -> None:
+    """`created_at` says which token of that name the caller saw."""
     require_manager(caller)
     if not name.startswith(f"{caller.person_id}:"):
         caller.require("admin")
     with database.write() as session:
         token = session.get(Token, name) if re.fullmatch(_STORED_NAME, name) else None
         if token is None:
+            if created_at:  # They saw it, so it has been revoked since, as by the first of two clicks.
+                return
             raise NotFound(f"There is no token named {quote(name)}.")
-        lasting_admins = select(Token).where(Token.role == "admin", col(Token.expires_at).is_(None))
-        if not session.exec(lasting_admins.where(Token.name != name)).first():
+        if created_at and created_at != token.created_at:
+            raise Conflict(
+                f'The token "{name}" that you saw is gone, and {token.created_by} has made a new one of that '
+                "name. The new one was not revoked."
+            )
+        if is_last_lasting_admin(session, token):
             raise Conflict(f'"{name}" is the last admin token that never expires. Create another one first.')
         remove(session, caller, token)
+
+
+def is_last_lasting_admin(session: Session, token: Token) -> bool:
+    lasting_admins = select(Token.name).where(Token.role == "admin", col(Token.expires_at).is_(None))
+    return session.exec(lasting_admins.limit(2)).all() == [token.name]
 
 
 def remove(session: Session, caller: Caller, token: Token) -> None:

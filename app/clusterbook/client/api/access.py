@@ -1,9 +1,9 @@
-"""Tokens, and who a client is."""
+"""Tokens, people, and who a client is."""
 
 from collections.abc import Iterator
 from typing import cast
 
-from clusterbook.api_types.access import Identity, NewToken, TokenInfo
+from clusterbook.api_types.access import Identity, NewToken, PersonInfo, TokenInfo
 from clusterbook.api_types.common import Role
 from clusterbook.client.api.requests import Requests
 
@@ -23,3 +23,13 @@ class AccessMethods(Requests):
 
     def revoke_token(self, name: str) -> None:
         self.request("DELETE", ["tokens", name])
+
+    def people(self) -> Iterator[PersonInfo]:
+        return self.items(["people"])
+
+    def shut_out(self, person: str) -> PersonInfo:
+        """`person` is their name or their id."""
+        return cast(PersonInfo, self.json("POST", ["people", person, "shut-out"]))
+
+    def let_in(self, person: str) -> PersonInfo:
+        return cast(PersonInfo, self.json("POST", ["people", person, "let-in"]))

@@ -25,7 +25,7 @@ class TokenBody(Parameters):
 @router.get("/whoami")
 @needs("reader")
 async def whoami(_: NoParameters, caller: CurrentCaller) -> Identity:
-    """The token that made this request."""
+    """The token or the person that made this request."""
     return {"name": caller.name, "role": caller.role, "scope": caller.scope}
 
 
@@ -43,14 +43,14 @@ async def create_token(
 
 
 @router.get("/tokens")
-@needs("admin")
+@needs("reader")
 def list_tokens(query: Paged, database: Db, caller: CurrentCaller) -> Page[TokenInfo]:
-    """By name."""
+    """By name. An admin sees all of them, and any other person their own."""
     return tokens.listing(database, caller, query.window)
 
 
 @router.delete("/tokens/{name}", status_code=204, responses=problems(409))
-@needs("admin")
+@needs("reader")
 def revoke_token(name: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
-    """From the next request on, on every replica."""
+    """From the next request on, on every replica. It takes an admin, or the person whose token it is."""
     tokens.revoke(database, caller, name)

@@ -1,4 +1,4 @@
-"""Signing in and out."""
+"""Signing in with a token or a link, and signing out."""
 
 import re
 from typing import Annotated
@@ -9,6 +9,8 @@ from starlette.responses import Response
 from clusterbook.errors import ClusterbookError, Unauthorized, Unavailable
 from clusterbook.server.access import COOKIE, needs
 from clusterbook.server.dependencies import Db
+from clusterbook.server.oidc.settings import oidc_settings
+from clusterbook.server.pages.action_names import action_name
 from clusterbook.server.pages.origin import is_https
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import redirect, render, root
@@ -21,7 +23,7 @@ router = APIRouter()
 Next = Annotated[str, Query(alias="next")]
 
 
-def _local(path: str) -> str:
+def local_path(path: str) -> str:
     return path if _LOCAL_PATH.fullmatch(path) else "/"
 
 
@@ -33,8 +35,19 @@ def carried(fields: Fields) -> Fields:
 def sign_in_page(
     request: Request, target: str, error: ClusterbookError | None = None, held: Fields | None = None
 ) -> Response:
-    status = error.status if error else 200
-    return render(request, "login.html", status, target=_local(target), error=error, held=held)
+    """`held` is a form that was posted to `target`, and that signing in sends there again."""
+    target, oidc = local_path(target), oidc_settings()
+    return render(
+        request,
+        "login.html",
+        error.status if error else 200,
+        target=target,
+        error=error,
+        held=held,
+        held_action=None if held is None else action_name(target, held),
+        # The provider sends the browser back to the public address, so the attempt must begin there too.
+        company_sign_in=oidc and f"{oidc.public_url}/login/oidc",
+    )
 
 
 @router.get("/login")
@@ -52,16 +65,21 @@ def login(request: Request, fields: Posted, database: Db, target: Next = "/") ->
     except (Unauthorized, Unavailable) as error:
         return sign_in_page(request, target, error, held)
     # A 307 makes the browser post the held form again, to where it was going.
-    return _signed_in(request, redirect(request, _local(target), 303 if held is None else 307), secret)
+    response = redirect(request, local_path(target), 303 if held is None else 307)
+    set_cookie(request, response, COOKIE, secret, sign_ins.TOKEN_SECONDS)
+    return response
 
 
 @router.get("/login/link")
 @needs("anyone")
 def login_link(request: Request, database: Db, code: str = "") -> Response:
     try:
-        return _signed_in(request, redirect(request, "/"), sign_ins.redeem(database, code))
+        secret = sign_ins.redeem(database, code)
     except Unauthorized as error:
         return sign_in_page(request, "/", error)
+    response = redirect(request, "/")
+    set_cookie(request, response, COOKIE, secret, sign_ins.TOKEN_SECONDS)
+    return response
 
 
 @router.post("/logout")
@@ -74,14 +92,22 @@ def logout(request: Request, database: Db) -> Response:
     return response
 
 
-def _signed_in(request: Request, response: Response, secret: str) -> Response:
+def set_cookie(
+    request: Request,
+    response: Response,
+    name: str,
+    value: str,
+    seconds: int,
+    path: str = "",
+    public_url: str = "",
+) -> None:
+    """A browser that comes back from the provider sends no Origin, so only `public_url` may tell of HTTPS."""
     response.set_cookie(
-        COOKIE,
-        secret,
-        max_age=sign_ins.TOKEN_SECONDS,
-        path=root(request) or "/",
-        secure=is_https(request),
+        name,
+        value,
+        max_age=seconds,
+        path=root(request) + path or "/",
+        secure=is_https(request) or public_url.startswith("https:"),
         httponly=True,
         samesite="lax",
     )
-    return response

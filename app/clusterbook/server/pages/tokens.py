@@ -1,58 +1,89 @@
-"""Tokens."""
+"""The page of tokens: all of them for an admin, and their own for any other person."""
+
+import hmac
+import math
+import secrets
 
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from clusterbook.api_types.access import NewToken
+from clusterbook.api_types.access import LONGEST_DAYS, LONGEST_PERSONAL_DAYS, NewToken
 from clusterbook.api_types.common import Role
-from clusterbook.errors import ClusterbookError, Conflict, Invalid
+from clusterbook.errors import ClusterbookError, Conflict, Forbidden, Invalid, NotFound
 from clusterbook.findings import bad_parameter
-from clusterbook.server.access import needs
+from clusterbook.server.access import COOKIE, needs
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages.posts import Fields, Posted, choice
-from clusterbook.server.pages.rendering import redirect, render
+from clusterbook.server.pages.rendering import notice, redirect, render
 from clusterbook.store import tokens
+from clusterbook.store.access import RANKS
 from clusterbook.store.paging import Window
 from clusterbook.text import quote
+
+REVOKED = notice("revoked", "The token is revoked.")
+_USUAL_PERSONAL_DAYS = "30"
 
 router = APIRouter()
 
 
 @router.get("/tokens")
-@needs("admin")
+@needs("reader")
 def tokens_page(request: Request, database: Db, caller: CurrentCaller) -> Response:
-    return _tokens(request, database, caller, {})
+    return _page(request, database, caller, {})
 
 
 @router.post("/tokens")
-@needs("admin")
+@needs("reader")
 def change_tokens(request: Request, fields: Posted, database: Db, caller: CurrentCaller) -> Response:
+    tokens.require_manager(caller)
     try:
         if "revoke" in fields:
-            tokens.revoke(database, caller, fields["revoke"])
-            return redirect(request, "/tokens", done="revoked")
-        created = tokens.create(
-            database,
-            caller,
-            fields.get("name", "").strip(),
-            choice(fields, "role", Role, "reader"),
-            fields.get("scope", "").strip() or None,
-            _seconds(fields.get("days", "").strip()),
-        )
-    except (Invalid, Conflict) as error:
-        return _tokens(request, database, caller, fields, error=error)
+            tokens.revoke(database, caller, fields["revoke"], fields.get("created_at"))
+            return redirect(request, "/tokens", done=REVOKED)
+        created = _create(request, database, caller, fields)
+    except (Invalid, Conflict, Forbidden, NotFound) as error:
+        return _page(request, database, caller, fields, error=error)
     # No redirect: the secret is not stored, so only this answer can show it.
-    return _tokens(request, database, caller, {}, created)
+    return _page(request, database, caller, {}, created)
 
 
-def _seconds(days: str) -> float | None:
+def _create(request: Request, database: Db, caller: CurrentCaller, fields: Fields) -> NewToken:
+    name, scope, days = (fields.get(key, "").strip() for key in ("name", "scope", "days"))
+    role = choice(fields, "role", Role, "reader")
+    secret = _secret_of_form(request, fields)
+    if fields.get("acts_as", "me" if caller.person_id else "itself") == "itself":
+        seconds = _seconds(days, LONGEST_DAYS) if days else None
+        return tokens.create(database, caller, name, role, scope or None, seconds, secret)
+    if scope:
+        raise bad_parameter("A token that acts as you has your scope. Leave the scope out.")
+    seconds = _seconds(days or _USUAL_PERSONAL_DAYS, LONGEST_PERSONAL_DAYS)
+    return tokens.create_personal(database, caller, name, role, seconds, secret)
+
+
+def _secret_of_form(request: Request, fields: Fields) -> str | None:
+    """The same for both posts of a double click, of which the browser shows only the second answer.
+
+    Nobody else can work it out: the sign-in's cookie is the key, and only that cookie's hash is stored.
+    """
+    cookie = request.cookies.get(COOKIE)
+    if not cookie or not fields.get("form_id"):
+        return None
+    return tokens.secret_from(hmac.digest(cookie.encode(), ascii(sorted(fields.items())).encode(), "sha256"))
+
+
+def _seconds(days: str, longest: int) -> float:
     try:
-        return float(days) * 86400 if days else None
+        number = float(days)
     except ValueError:
-        raise bad_parameter(f"{quote(days)} is not a number of days.") from None
+        number = math.nan
+    if not 0 < number <= longest:
+        raise bad_parameter(
+            f"A token cannot expire in {quote(days)} days. Give a number above 0, up to {longest:,}."
+        )
+    return number * 86400
 
 
-def _tokens(
+def _page(
     request: Request,
     database: Db,
     caller: CurrentCaller,
@@ -60,6 +91,17 @@ def _tokens(
     created: NewToken | None = None,
     error: ClusterbookError | None = None,
 ) -> Response:
-    page = tokens.listing(database, caller, Window(cursor=request.query_params.get("cursor", "")))
-    status = error.status if error else 200
-    return render(request, "tokens.html", status, page=page, fields=fields, created=created, error=error)
+    return render(
+        request,
+        "tokens.html",
+        error.status if error else 200,
+        page=tokens.listing(database, caller, Window(cursor=request.query_params.get("cursor", ""))),
+        fields=fields,
+        created=created,
+        error=error,
+        form_id=secrets.token_urlsafe(16),
+        roles=[role for role in RANKS if caller.may(role)],
+        usual_role="editor" if caller.is_signed_in_person and caller.may("editor") else "reader",
+        usual_days=_USUAL_PERSONAL_DAYS,
+        longest_days=LONGEST_PERSONAL_DAYS,
+    )

@@ -1,0 +1,89 @@
+"""Signing in with a company account."""
+
+import re
+from urllib.parse import quote, unquote
+
+from fastapi import APIRouter, Request
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import RedirectResponse, Response
+
+from clusterbook import text
+from clusterbook.errors import ClusterbookError, NotFound, Unauthorized
+from clusterbook.server import headers
+from clusterbook.server.access import COOKIE, needs
+from clusterbook.server.dependencies import Db
+from clusterbook.server.oidc import provider, roles
+from clusterbook.server.oidc.settings import OidcSettings, oidc_settings
+from clusterbook.server.pages.rendering import HEADERS, redirect, render
+from clusterbook.server.pages.sign_in import Next, local_path, set_cookie, sign_in_page
+from clusterbook.store import people, sign_ins
+
+# The browser holds an attempt in a cookie that is named by its state, so several tabs can sign in at once.
+_ATTEMPT_COOKIE = "clusterbook_oidc_"
+_ATTEMPT = re.compile(r"(?P<nonce>\w+)\.(?P<code_verifier>\w+)\.(?P<target>.*)")
+_ATTEMPT_SECONDS = 15 * 60
+_LONGEST_TARGET = 2000  # Browsers drop a cookie of over 4 KiB.
+
+router = APIRouter()
+
+
+@router.get("/login/oidc")
+@needs("anyone")
+async def begin_company_sign_in(request: Request, target: Next = "/") -> Response:
+    settings = _settings()
+    try:
+        url, attempt = await provider.begin(settings)
+    except ClusterbookError as error:
+        return sign_in_page(request, target, error)
+    quoted = quote(local_path(target), safe="")
+    value = f"{attempt.nonce}.{attempt.code_verifier}.{quoted if len(quoted) <= _LONGEST_TARGET else ''}"
+    response = RedirectResponse(url, 303, HEADERS)
+    _set_attempt_cookie(request, response, attempt.state, value, _ATTEMPT_SECONDS)
+    return response
+
+
+@router.get(provider.CALLBACK)
+@needs("anyone")
+async def finish_company_sign_in(request: Request, database: Db, state: str = "", code: str = "") -> Response:
+    settings = _settings()
+    held = _ATTEMPT.fullmatch(request.cookies.get(_ATTEMPT_COOKIE + state, ""))
+    if held is None or not state.isalnum():
+        stale = Unauthorized("That sign-in was not begun in this browser, or it took too long. Try again.")
+        return sign_in_page(request, "/", stale)
+    target = local_path(unquote(held["target"]))
+    try:
+        if refusal := request.query_params.get("error"):
+            raise Unauthorized(f"Your company's sign-in service answered {text.quote(refusal)}.")
+        account = await provider.finish(
+            settings, provider.Attempt(state, held["nonce"], held["code_verifier"]), code
+        )
+        rights = roles.rights(settings.grants, account.groups)
+        address = headers.client_address(request.scope)
+        secret = await run_in_threadpool(people.sign_in, database, account, rights, address)
+    except ClusterbookError as error:
+        response = sign_in_page(request, target, error)
+    else:
+        response = redirect(request, target)
+        set_cookie(request, response, COOKIE, secret, sign_ins.PERSON_SECONDS, public_url=settings.public_url)
+    _set_attempt_cookie(request, response, state, "", 0)
+    return response
+
+
+@router.get("/login/done")
+@needs("reader")
+def signed_in_page(request: Request) -> Response:
+    """Where a sign-in ends that was opened in a second tab, because the first one holds a form."""
+    return render(request, "signed_in.html")
+
+
+def _set_attempt_cookie(request: Request, response: Response, state: str, value: str, seconds: int) -> None:
+    set_cookie(
+        request, response, _ATTEMPT_COOKIE + state, value, seconds, "/login/oidc", _settings().public_url
+    )
+
+
+def _settings() -> OidcSettings:
+    settings = oidc_settings()
+    if settings is None:
+        raise NotFound("Sign-in through OpenID Connect is not set up here.")
+    return settings
