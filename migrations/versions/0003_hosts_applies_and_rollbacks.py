@@ -31,6 +31,7 @@ def upgrade() -> None:
         sa.Column("name", SORTED, primary_key=True),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("labels", sa.JSON(), nullable=False),
+        sa.Column("requests", sa.JSON(), nullable=False),
     )
     host_index = op.create_table(
         "host_index",

@@ -1,6 +1,6 @@
 """Clusters and profiles, their versions and their history."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -40,9 +40,26 @@ class VersionInfo(TypedDict):
     findings: list[Finding]
 
 
+class LabelMove(TypedDict):
+    """What becomes of a label that a manifest lists, and that names another version or none.
+
+    A protected one does not move. It is `requested`, or `declined` if that was asked before and turned down.
+    """
+
+    label: str
+    before: int | None
+    version: int
+    state: Literal["moved", "requested", "declined"]
+    request: int | None
+
+
 class VersionDetail(VersionInfo):
+    """`changes` comes with a dry run, `label_moves` with a manifest, and `labels_behind` with a rollback."""
+
     definition: dict[str, Any]
     changes: NotRequired[list[Change]]
+    label_moves: NotRequired[list[LabelMove]]
+    labels_behind: NotRequired[dict[str, int]]
 
 
 class HistoryItem(VersionInfo):

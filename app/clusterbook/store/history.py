@@ -69,6 +69,21 @@ def _authors(session: Session, key: Key, one: int, other: int) -> list[str]:
     return list(session.exec(between.group_by(Version.author).order_by(func.min(Version.number))))
 
 
+def labels_left_behind(database: Database, caller: Caller, key: Key) -> dict[str, int]:
+    """If the newest version is a rollback: the labels that name a version which it went back past."""
+    caller.require("reader", key)
+    with database.read() as session:
+        newest = versions.find(session, key, archived_too=True)
+        if newest.rollback_of is None:
+            return {}
+        return {
+            label: number
+            for label, number in versions.labels_of(session, key).items()
+            if number > newest.rollback_of
+            and not newest.holds_the_same(versions.numbered(session, key, number))
+        }
+
+
 def blame(database: Database, caller: Caller, key: Key, ref: str = LATEST) -> Blame:
     """Who last set each value. Each version lists the paths that it set, so no older one is opened."""
     caller.require("reader", key)

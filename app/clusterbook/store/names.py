@@ -4,12 +4,25 @@ import re
 from dataclasses import dataclass
 
 from clusterbook.api_types.common import Kind
+from clusterbook.definition.names import LATEST, NAME, check_label, check_name
 from clusterbook.findings import bad_parameter
-from clusterbook.launch_ids import LAUNCH_ID as LAUNCH_ID
+from clusterbook.launch_ids import LAUNCH_ID
 from clusterbook.text import quote
 
-NAME = "[a-z0-9][a-z0-9._-]{0,62}"
-LATEST = "latest"
+__all__ = [
+    "LARGEST_NUMBER",
+    "LATEST",
+    "LAUNCH_ID",
+    "MAX_TEXT",
+    "NAME",
+    "Key",
+    "check_label",
+    "check_launch_id",
+    "check_name",
+    "check_text",
+    "ref_number",
+]
+
 MAX_TEXT = 4096
 LARGEST_NUMBER = 2**31 - 1
 
@@ -30,22 +43,6 @@ class Key:
 
     def __str__(self) -> str:
         return f'{self.noun} "{self.name}"'
-
-
-def check_name(noun: str, name: str) -> None:
-    if not re.fullmatch(NAME, name):
-        raise bad_parameter(
-            f"{quote(name)} cannot name a {noun}. Use up to 63 lower-case letters, digits, dots, "
-            "hyphens and underscores, starting with a letter or digit."
-        )
-
-
-def check_label(label: str) -> None:
-    check_name("label", label)
-    if label == LATEST or label.isdigit():
-        raise bad_parameter(
-            f'{quote(label)} cannot name a label: a ref reads numbers and "latest" as versions.'
-        )
 
 
 def check_launch_id(launch: str) -> None:

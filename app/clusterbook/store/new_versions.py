@@ -6,15 +6,16 @@
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from sqlmodel import Session
 
 from clusterbook.api_types.common import Finding
-from clusterbook.api_types.records import Change
+from clusterbook.api_types.records import Change, LabelMove
 from clusterbook.definition.diff import diff, summarise
 from clusterbook.findings import Report
-from clusterbook.store import archive, audit, host_index, versions
+from clusterbook.store import archive, audit, host_index, manifest_labels, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.actions import Action
 from clusterbook.store.clock import now
@@ -40,24 +41,45 @@ class Saved:
     is_new_version: bool
     created: bool  # The record was absent or archived.
     restored: bool = False
+    label_moves: list[LabelMove] = field(default_factory=list)
 
 
 class NewVersion:
-    """A save that is worked out, with its rows ready to store."""
+    """A save that is worked out, with its rows ready to store and the labels that it moves."""
 
     def __init__(self, caller: Caller, key: Key, saved: Saved, dry_run: bool) -> None:
         self.caller, self.key, self.saved = caller, key, saved
-        self.has_writes = saved.is_new_version and not dry_run
-        if self.has_writes:
+        self._dry_run = dry_run
+        if saved.is_new_version and not dry_run:
             self._content = _content(saved)
             self._hosts = host_index.rows_of(saved.version, saved.message)
+
+    def add_labels(self, session: Session, labels: Sequence[str], ask_again: bool) -> None:
+        """Plans to point these labels at the version."""
+        saved = self.saved
+        moves = manifest_labels.plan(
+            session, self.key, labels, saved.version.number, saved.created, ask_again
+        )
+        saved.label_moves.extend(moves)
+
+    @property
+    def has_writes(self) -> bool:
+        moves = self.saved.label_moves
+        return not self._dry_run and (self.saved.is_new_version or any(map(manifest_labels.is_due, moves)))
 
     def write(self, session: Session) -> None:
         """The record must be as it was when this was planned, which `planning.plan_then_write` sees to."""
         if not self.has_writes:
             return
+        self.caller.require("editor", self.key)
+        if self.saved.is_new_version:
+            self._write_version(session)
+        manifest_labels.write(
+            session, self.caller, self.key, self.saved.label_moves, self.saved.version.message
+        )
+
+    def _write_version(self, session: Session) -> None:
         key, version = self.key, self.saved.version
-        self.caller.require("editor", key)
         if self.saved.restored:
             archive.reopen(session, self.caller, key)
         version.created_at = now()
@@ -103,7 +125,7 @@ def plan(
         findings=draft.stored_findings,
     )
     restored = newest is not None and newest.archived
-    if newest and not restored and _holds_the_same(version, newest.version):
+    if newest and not restored and version.holds_the_same(newest.version):
         unchanged = Saved(
             newest.version, draft.message, draft.body, draft.findings, [], is_new_version=False, created=False
         )
@@ -126,10 +148,6 @@ def plan(
         restored=restored,
     )
     return NewVersion(caller, key, saved, dry_run)
-
-
-def _holds_the_same(one: Version, other: Version) -> bool:
-    return (one.sha256, one.strategy, one.profile) == (other.sha256, other.strategy, other.profile)
 
 
 def _changes(newest: Newest | None, version: Version, message: Message) -> list[Change]:

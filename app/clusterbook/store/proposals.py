@@ -1,6 +1,7 @@
 """What a new version is to hold: a checked input, or the very bytes of an old version. Nothing is written."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Self, cast
 
 from sqlmodel import Session
@@ -9,7 +10,6 @@ from clusterbook.api_types.common import Strategy
 from clusterbook.definition.draft import Draft, prepare
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import NotFound
-from clusterbook.findings import bad_parameter, refusal
 from clusterbook.store import versions
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.tables.records import Record, Version
@@ -50,14 +50,23 @@ class Proposal:
     profile_version: int | None = None
 
 
-def find_profile(session: Session, name_and_ref: str) -> Profile:
-    """From NAME or NAME@REF."""
+def with_profile(
+    session: Session, imported: Imported, name_and_ref: str | None
+) -> tuple[Imported, Profile | None]:
+    """Finds NAME or NAME@REF. If it is missing, that joins the input's own faults."""
+    if name_and_ref is None:
+        return imported, None
     name, at, ref = name_and_ref.partition("@")
+    # The manifest of a stored version must apply even after its profile has been archived.
+    archived_too = imported.form == "manifest" and ref.isdigit()
     try:
-        version = versions.find(session, Key("profiles", name), ref if at else LATEST)
+        version = versions.find(session, Key("profiles", name), ref if at else LATEST, archived_too)
     except NotFound as missing:
-        raise refusal("profile_unknown", "/default_session_config/rpc_options", str(missing)) from None
-    return Profile(name, version.number, versions.message_of(session, version))
+        report = deepcopy(imported.report)
+        pointer = "/profile" if imported.form == "manifest" else "/default_session_config/rpc_options"
+        report.error("profile_unknown", pointer, str(missing))
+        return replace(imported, report=report), None
+    return imported, Profile(name, version.number, versions.message_of(session, version))
 
 
 def from_input(
@@ -67,12 +76,13 @@ def from_input(
     strategy: Strategy | None = None,
     profile: Profile | None = None,
 ) -> Proposal:
-    """Raises Invalid unless the input can be saved. What it does not name stays as in the newest version."""
-    if key.kind == "profiles":
-        if strategy or profile:
-            raise bad_parameter("Only a cluster has a strategy or a profile. Leave them out.")
-        return Proposal(prepare(imported))
+    """Raises Invalid unless the input can be saved.
 
+    A manifest describes the whole version. Other inputs keep the newest version's strategy and profile.
+    """
+    if key.kind == "profiles":
+        return Proposal(prepare(imported))
+    strategy = strategy or imported.strategy
     if strategy is None:
         strategy = cast(Strategy, newest.version.strategy) if newest else "server"
     draft = prepare(
@@ -80,7 +90,7 @@ def from_input(
     )
     if profile:
         return Proposal(draft, strategy, profile.name, profile.number)
-    if newest and _rpc_options(draft.message) == _rpc_options(newest.message):
+    if newest and imported.form != "manifest" and _rpc_options(draft.message) == _rpc_options(newest.message):
         return Proposal(draft, strategy, newest.version.profile_name, newest.version.profile_version)
     return Proposal(draft, strategy)
 

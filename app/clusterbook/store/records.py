@@ -4,10 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
 from clusterbook.api_types.common import Kind, Page
 from clusterbook.api_types.records import ProfileUser, RecordItem
+from clusterbook.definition.manifests import write_manifest
 from clusterbook.store import versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
@@ -31,7 +32,7 @@ class Opened:
 
 
 def open_version(database: Database, caller: Caller, key: Key, ref: str = LATEST) -> Opened:
-    """Also of an archived record, whose history stays."""
+    """Opens versions of an archived record too, since its history stays readable."""
     caller.require("reader", key)
     with database.read() as session:
         record = versions.find_record(session, key, archived_too=True)
@@ -52,6 +53,28 @@ def body(database: Database, caller: Caller, key: Key, version: Version) -> byte
     caller.require("reader", key)
     with database.read() as session:
         return versions.body_of(session, version)
+
+
+def manifest(database: Database, caller: Caller, key: Key, ref: str = LATEST) -> tuple[Version, bytes]:
+    """The version, and a manifest that describes it. Archived versions are read by number."""
+    caller.require("reader", key)
+    with database.read() as session:
+        version = versions.find(session, key, ref, archived_too=ref.isdigit())
+        message = versions.message_of(session, version)
+        labels = [label for label, at in versions.labels_of(session, key).items() if at == version.number]
+        profile = _profile_in_manifest(session, version)
+    return version, write_manifest(
+        message, key.name, strategy=version.strategy, profile=profile, labels=labels
+    )
+
+
+def _profile_in_manifest(session: Session, version: Version) -> str | None:
+    """The bare name follows the profile, so it describes this version only if the profile has not moved."""
+    if version.profile_name is None:
+        return None
+    record = session.get_one(Record, ("profiles", version.profile_name))
+    is_current = record.newest == version.profile_version and not record.archived
+    return version.profile_name if is_current else version.profile
 
 
 def _newest_versions(caller: Caller, kind: Kind, window: Window, archived: bool = False) -> Any:

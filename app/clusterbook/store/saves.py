@@ -5,7 +5,8 @@ from sqlmodel import Session
 from clusterbook.api_types.common import Strategy
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import BaseRequired, Conflict, Stale
-from clusterbook.store import new_versions, proposals, versions
+from clusterbook.findings import bad_parameter, refusal
+from clusterbook.store import manifest_labels, new_versions, proposals, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import LATEST, Key
@@ -32,11 +33,20 @@ def save(
 ) -> Saved:
     """`seen_stamps` and `seen_archived` say what the writer saw. If that is no longer so, it is Stale."""
     caller.require("reader" if dry_run else "editor", key)
+    if key.kind == "profiles" and (strategy or profile is not None):
+        raise bad_parameter("Only a cluster has a strategy or a profile. Leave them out.")
+    if imported.name not in (None, key.name):
+        raise refusal(
+            "manifest_name",
+            "/name",
+            f'The manifest describes "{imported.name}", not "{key.name}". Change one of the two names.',
+        )
+    profile = imported.profile if profile is None else profile
 
     def make_plan(session: Session) -> NewVersion:
         newest = Newest.of(session, key)
-        source = None if profile is None else proposals.find_profile(session, profile)
-        proposal = proposals.from_input(key, newest, imported, strategy, source)
+        checked, source = proposals.with_profile(session, imported, profile)
+        proposal = proposals.from_input(key, newest, checked, strategy, source)
         plan = new_versions.plan(session, caller, key, newest, proposal, message=message, dry_run=dry_run)
         if plan.saved.is_new_version:  # Content that is there already is no loss, whatever was seen.
             _require_seen(key, newest, seen_stamps, seen_archived)
@@ -45,6 +55,9 @@ def save(
                     f"The {key} exists, at version {newest.version.number}. "
                     "Send If-Match with the ETag of the version that you edited, or * to overwrite it."
                 )
+        plan.add_labels(session, imported.labels, ask_again=True)
+        if newest and not dry_run and ANY not in (seen_stamps or ()):
+            manifest_labels.require_on_base(session, key, plan.saved.label_moves, newest.version.number)
         return plan
 
     return plan_then_write(database, [key], make_plan).saved

@@ -5,30 +5,27 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, cast
 
-from clusterbook.api_types.common import Kind, Strategy
-from clusterbook.api_types.forms import InputForm, RecordForm
+from clusterbook.api_types.common import Strategy
+from clusterbook.api_types.forms import InputForm, VersionForm
 from clusterbook.api_types.records import (
     Blame,
     Diff,
     HistoryItem,
-    LabelInfo,
     RecordItem,
     VersionDetail,
     VersionInfo,
     stamp,
 )
-from clusterbook.client.api.requests import Requests, json_of
+from clusterbook.client.api.labels import LabelMethods
+from clusterbook.client.api.requests import json_of
 from clusterbook.errors import Unavailable
 
 Ref = str | int
 _WAIT = 50  # Below the minute after which many proxies give up.
 
 
-class Records:
+class Records(LabelMethods):
     """Clusters, or profiles."""
-
-    def __init__(self, client: Requests, kind: Kind) -> None:
-        self.client, self.kind = client, kind
 
     def list(self, search: str = "", archived: bool = False) -> Iterator[RecordItem]:
         return self.client.items([self.kind], q=search, archived=archived)
@@ -36,7 +33,7 @@ class Records:
     def get(self, name: str, ref: Ref = "latest") -> VersionDetail:
         return cast(VersionDetail, self.client.json("GET", [self.kind, name], {"ref": ref}))
 
-    def download(self, name: str, ref: Ref = "latest", form: RecordForm = "protobuf") -> bytes:
+    def download(self, name: str, ref: Ref = "latest", form: VersionForm = "protobuf") -> bytes:
         return self.client.request("GET", [self.kind, name], {"ref": ref, "as": form}).content
 
     def save(
@@ -80,12 +77,9 @@ class Records:
         route, params = [self.kind, name, "rollback"], {"ref": ref, "message": message}
         return cast(VersionDetail, self.client.json("POST", route, params, headers=_if_match(base)))
 
-    def label(self, name: str, label: str, ref: Ref) -> LabelInfo:
-        body = {"version": self.get(name, ref)["version"]}
-        return cast(LabelInfo, self.client.json("PUT", [self.kind, name, "labels", label], json=body))
-
-    def unlabel(self, name: str, label: str) -> None:
-        self.client.request("DELETE", [self.kind, name, "labels", label])
+    def copy(self, name: str, new_name: str, ref: Ref = "latest", message: str = "") -> VersionDetail:
+        params = {"to": new_name, "ref": ref, "message": message}
+        return cast(VersionDetail, self.client.json("POST", [self.kind, name, "copy"], params))
 
     def archive(self, name: str, base: VersionInfo | None = None) -> None:
         """With a `base`, only if that is still the newest version. The same goes for `restore`."""

@@ -1,17 +1,16 @@
 """A record's history, and the ways back."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
-from pydantic_core import to_json
 
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.records import Blame, Diff, HistoryItem
 from clusterbook.server import headers
 from clusterbook.server.access import needs
 from clusterbook.server.api.description import problems
+from clusterbook.server.api.large_bodies import large_json as large_json
 from clusterbook.server.api.parameters import Note, Paged, Parameters, Ref
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey, run_expensive
@@ -32,11 +31,6 @@ class DiffQuery(RefQuery):
 class RollbackQuery(Parameters):
     ref: Ref
     message: Note = ""
-
-
-async def large_json(request: Request, make: Callable[[], object]) -> Response:
-    """For answers with an item for each task, which are too long to validate again on the way out."""
-    return Response(await run_expensive(request, lambda: to_json(make())), media_type="application/json")
 
 
 @router.get("/{name}/versions")
@@ -91,6 +85,6 @@ async def rollback(
             seen_stamps=headers.if_match_stamps(if_match),
             message=query.message,
         )
-        return saved_response(request, saved)
+        return saved_response(request, saved, labels_behind=history.labels_left_behind(database, caller, key))
 
     return await run_expensive(request, roll_back)

@@ -7,9 +7,10 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from clusterbook.api_types.common import Page, Strategy
-from clusterbook.api_types.forms import RecordForm
+from clusterbook.api_types.forms import VersionForm
 from clusterbook.api_types.records import ProfileUser, RecordItem, VersionDetail
 from clusterbook.definition import importers
+from clusterbook.findings import bad_parameter
 from clusterbook.server import headers
 from clusterbook.server.access import needs
 from clusterbook.server.api.description import FILE_BODY, RECORD_DELIVERY, problems
@@ -19,7 +20,9 @@ from clusterbook.server.api.parameters import (
     Note,
     Paged,
     PageQuery,
+    Parameters,
     ReadQuery,
+    Ref,
 )
 from clusterbook.server.boot.delivery import Wanted
 from clusterbook.server.boot.payloads import version_detail
@@ -32,6 +35,8 @@ from clusterbook.server.dependencies import (
     run_expensive,
 )
 from clusterbook.store import archive, records, saves
+from clusterbook.store.names import LATEST
+from clusterbook.store.tables.records import Version
 from clusterbook.wire.formats import MEDIA_TYPES
 
 router = APIRouter()
@@ -47,7 +52,9 @@ class ListQuery(PageQuery):
 
 
 class RecordQuery(ReadQuery):
-    form: RecordForm | None = Field(None, alias="as", description="The bare message, in this form.")
+    form: VersionForm | None = Field(
+        None, alias="as", description="The bare message in this form, or a manifest."
+    )
 
 
 class SaveQuery(InputQuery):
@@ -59,8 +66,15 @@ class SaveQuery(InputQuery):
         None, description="For clusters: NAME or NAME@REF, whose transport options to copy in."
     )
     dry_run: bool = Field(
-        False, description="Store nothing, and answer with the would-be version and its changes."
+        False,
+        description="Store nothing, and answer with the would-be version and its changes. A reader may.",
     )
+
+
+class CopyQuery(Parameters):
+    to: str = Field("", description="The new name. Required.")
+    ref: Ref = LATEST
+    message: Note = ""
 
 
 @router.get("")
@@ -75,20 +89,30 @@ def list_records(
 @router.get("/{name}", responses=RECORD_DELIVERY | problems(409))
 @needs("reader")
 async def get_record(
-    key: RecordKey, query: Annotated[RecordQuery, Query()], request: Request, delivery: Deliveries
+    key: RecordKey,
+    query: Annotated[RecordQuery, Query()],
+    request: Request,
+    delivery: Deliveries,
+    database: Db,
+    caller: CurrentCaller,
 ) -> Response:
     """A version with its definition, or with `as=` or `Accept: application/protobuf` the bare message."""
     form = query.form or ("protobuf" if _wants_bytes(request) else None)
+    if form == "manifest":
+        if query.launch is not None or query.wait:
+            raise bad_parameter("A manifest is got by its ref alone. Leave out launch and wait.")
+        version, text = await run_expensive(request, records.manifest, database, caller, key, query.ref)
+        return _version_response(version, text, form)
     wanted = Wanted(key, query.ref, query.launch, query.wait, record_form=form)
     return await delivery.answer(wanted, request)
 
 
 @router.put(
     "/{name}",
-    responses={200: SAVED, 201: {**SAVED, "description": "Created."}, **problems(412, 428)},
+    responses={200: SAVED, 201: {**SAVED, "description": "Created."}, **problems(409, 412, 428)},
     openapi_extra=FILE_BODY,
 )
-@needs("editor")
+@needs("reader")
 async def save_record(
     key: RecordKey,
     query: Annotated[SaveQuery, Query()],
@@ -97,8 +121,8 @@ async def save_record(
     caller: CurrentCaller,
     if_match: IfMatch = None,
 ) -> Response:
-    """Checks the body and stores it as a new version, unless it changes nothing."""
-    caller.require("editor", key)
+    """Checks the body and stores it as a new version, unless it changes nothing. It needs an editor."""
+    caller.require("reader" if query.dry_run else "editor", key)
     data = await request.body()
 
     def save() -> Response:
@@ -116,6 +140,26 @@ async def save_record(
         return saved_response(request, saved, query.dry_run)
 
     return await run_expensive(request, save)
+
+
+@router.post("/{name}/copy", status_code=201, responses={201: SAVED, **problems(409)})
+@needs("editor")
+async def copy_record(
+    key: RecordKey,
+    query: Annotated[CopyQuery, Query()],
+    request: Request,
+    database: Db,
+    caller: CurrentCaller,
+) -> Response:
+    """Makes a new record from a version, with its strategy and profile."""
+    caller.require("reader", key)
+    if not query.to:
+        raise bad_parameter("Give the copy's name as to=NAME.")
+
+    def copy() -> Response:
+        return saved_response(request, saves.copy(database, caller, key, query.to, query.ref, query.message))
+
+    return await run_expensive(request, copy)
 
 
 @router.delete("/{name}", status_code=204, responses=problems(412))
@@ -145,22 +189,32 @@ def list_profile_users(
     return records.profile_users(database, caller, key, query.window)
 
 
-def saved_response(request: Request, saved: saves.Saved, dry_run: bool = False) -> Response:
-    version = saved.version
-    form: RecordForm = "protobuf" if _wants_bytes(request) else "json"
-    content = saved.body
-    if form == "json":
-        detail = version_detail(version, saved.message)
+def saved_response(
+    request: Request, saved: saves.Saved, dry_run: bool = False, labels_behind: dict[str, int] | None = None
+) -> Response:
+    if _wants_bytes(request):
+        response = _version_response(saved.version, saved.body, "protobuf")
+    else:
+        detail = version_detail(saved.version, saved.message)
         detail["findings"] = saved.findings
         if dry_run:
             detail["changes"] = saved.changes
-        content = to_json(detail)
-    response = Response(content, 201 if saved.created and not dry_run else 200, media_type=MEDIA_TYPES[form])
-    response.headers["Clusterbook-Version"] = str(version.number)
-    if not dry_run:
-        tag = headers.etag(version.stamp, "" if form == "json" else form)
-        response.headers["ETag"] = tag.decode()
+        if saved.label_moves:
+            detail["label_moves"] = saved.label_moves
+        if labels_behind:
+            detail["labels_behind"] = labels_behind
+        response = _version_response(saved.version, to_json(detail), "json")
+    if dry_run:
+        del response.headers["ETag"]
+    elif saved.created:
+        response.status_code = 201
     return response
+
+
+def _version_response(version: Version, content: bytes, form: VersionForm) -> Response:
+    tag = headers.etag(version.stamp, "" if form == "json" else form)
+    sent = {"Clusterbook-Version": str(version.number), "ETag": tag.decode(), "Cache-Control": "no-cache"}
+    return Response(content, headers=sent, media_type=MEDIA_TYPES[form])
 
 
 def _wants_bytes(request: Request) -> bool:

@@ -15,3 +15,5 @@ class LastApply(SQLModel, table=True):
     name: str = Field(primary_key=True, sa_type=Sorted)
     version: int
     labels: dict[str, int] = Field(sa_type=JSON)
+    # The open requests for its protected labels. Approving one of them is not a change by other means.
+    requests: list[int] = Field(sa_type=JSON)

@@ -44,6 +44,9 @@ class Version(SQLModel, table=True):
     def profile(self) -> str | None:
         return self.profile_name and f"{self.profile_name}@{self.profile_version}"
 
+    def holds_the_same(self, other: "Version") -> bool:
+        return (self.sha256, self.strategy, self.profile) == (other.sha256, other.strategy, other.profile)
+
 
 class Content(SQLModel, table=True):
     """A version's large parts, in a table of their own so that lists never read them. Both are zlib data."""
