@@ -1,5 +1,6 @@
 """Commands that work on a file, with no server."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -68,9 +69,10 @@ def convert(
 ) -> None:
     """Convert a message from one form to another. Checks the schema only."""
     from clusterbook.definition import importers
+    from clusterbook.definition.names import NAME
 
-    data, target = options.read_file(file), target or output.default_form(path)
-    converted = importers.convert(
-        message, data, source or importers.guess_form(message, data, file.name), target, chunk
-    )
-    output.content(converted, target, path)
+    data, target = options.read_file(file), target or output.form_named_by(path) or output.default_form(path)
+    imported = importers.read(message, data, source or importers.guess_form(message, data, file.name), chunk)
+    imported.report.raise_errors()
+    name = file.stem.lower() if re.fullmatch(NAME, file.stem.lower()) else "unnamed"
+    output.content(importers.write(imported, target, name), target, path)

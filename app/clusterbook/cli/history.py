@@ -9,6 +9,7 @@ from clusterbook.api_types.records import VersionInfo
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, Limit, Message, Name, Ref
 from clusterbook.errors import ClusterbookError
+from clusterbook.text import listing
 
 app = typer.Typer()
 
@@ -60,7 +61,7 @@ def diff(
     elif not found["changes"]:
         output.notice(f"Versions {found['base']} and {found['version']} are the same.")
     else:
-        output.line(f"{name}: version {found['base']} -> {found['version']}")
+        output.line(f"{name}: version {found['base']} -> {found['version']}, by {listing(found['authors'])}")
         output.changes(found["changes"], 0 if stat else None)
 
 
@@ -84,15 +85,28 @@ def rollback(
     name: Name,
     ref: Annotated[str, typer.Argument(metavar="REF")],
     message: Message = "",
+    move_labels: Annotated[
+        bool, typer.Option("--move-labels", help="Move the labels that name a version which this undoes.")
+    ] = False,
 ) -> None:
     """Save an earlier version again, as the newest."""
-    from clusterbook.cli import seen
+    from clusterbook.cli import labels
 
     records = options.records(context)
     saved = records.rollback(name, ref, message)
-    seen.remember(records, saved)
-    output.line(f"{name} now equals {ref}. Labels have not moved.")
+    behind, number = saved.get("labels_behind", {}), saved["version"]
+    output.line(f"{name} now equals {ref}.")
     _show_version(saved, [])
+    output.findings((each for each in saved["findings"] if each["code"] == "labels_dropped"), err=True)
+    command = "clusterbook profile label" if records.kind == "profiles" else "clusterbook label"
+    for label, bad in behind.items():
+        output.line(f"{label} still names version {bad}, which this rollback undid.", "yellow")
+        if move_labels or (
+            output.is_interactive() and typer.confirm(f"Move it to version {number}?", err=True)
+        ):
+            labels.label(context, name, label, str(number), expect=bad, message=saved["message"])
+        else:
+            output.line(f"To move it: {command} {name} {label} {number}")
 
 
 @app.command()

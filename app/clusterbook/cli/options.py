@@ -22,6 +22,7 @@ Ref = Annotated[str, typer.Option("--ref", help="A version number, a label, or l
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=0, help="Show at most this many; 0 shows all.")]
 Message = Annotated[str, typer.Option("--message", "-m", help="Why, for the history.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes and findings, and save nothing.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
 From = Annotated[
     InputForm | None, typer.Option("--from", help="The file's format, if it cannot be told by itself.")

@@ -6,18 +6,18 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast, get_args
 
 import typer
 
 from clusterbook.api_types.common import Finding
 from clusterbook.api_types.forms import FORM_OF_SUFFIX, OutputForm, RecordForm
-from clusterbook.api_types.records import Change
+from clusterbook.api_types.records import Change, LabelMove
 from clusterbook.errors import ClusterbookError
 from clusterbook.text import printable
 
 Item = TypeVar("Item")
-_WIDEST_COLUMN = 60
+CHANGES_SHOWN = 40
 
 
 def line(text: str, colour: str | None = None, err: bool = False) -> None:
@@ -65,6 +65,22 @@ def changes(found: Sequence[Change], most: int | None = None, err: bool = False)
             line(f"~ {describe(change)}", "yellow", err)
 
 
+def label_moves(moves: Iterable[LabelMove], dry_run: bool) -> None:
+    for move in moves:
+        label, target = move["label"], f"version {move['version']}"
+        now = f"version {move['before']}" if move["before"] else "nothing"
+        if move["state"] == "moved":
+            line(f"  label {label}: {'would name' if dry_run else 'now names'} {target}, in place of {now}")
+            continue
+        if move["state"] == "declined":
+            outcome = f"request {move['request']} for {target} was turned down"
+        elif move["request"]:
+            outcome = f"request {move['request']} for {target} waits for approval"
+        else:
+            outcome = f"a request for {target} would be opened"
+        line(f"  label {label}: protected, so it still names {now}; {outcome}", "yellow")
+
+
 def as_json(value: object, one_line: bool = False) -> None:
     print(json.dumps(value, indent=None if one_line else 2), flush=True)
 
@@ -76,10 +92,13 @@ def table(
     if not cells:
         notice(when_empty)
         return
-    cells.insert(0, [title.upper() for title in header])
-    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
-    for row in cells:
-        line("  ".join(map(str.ljust, row, widths)).rstrip())
+    from tabulate import tabulate
+
+    # The last column is not padded, so one long value does not widen every row.
+    alignment = ["left"] * (len(header) - 1) + [None]
+    titled = [[title.upper() for title in header], *cells]
+    for row in tabulate(titled, tablefmt="plain", colalign=alignment, disable_numparse=True).split("\n"):
+        line(row)
 
 
 def first(items: Iterable[Item], limit: int) -> list[Item]:
@@ -94,12 +113,20 @@ def when(timestamp: str | None) -> str | None:
     return timestamp and timestamp[:19].replace("T", " ") + "Z"
 
 
+def form_named_by(path: Path | None) -> OutputForm | None:
+    return FORM_OF_SUFFIX.get(path.suffix.lower()) if path else None
+
+
 def default_form(path: Path | None, usual: RecordForm = "protobuf") -> RecordForm:
-    """What the file's name says, so that the file reads back."""
+    """What the file's name says, so that the file reads back, if any message can be written that way."""
     if path is None:
         return "json" if sys.stdout.isatty() else usual
-    form = FORM_OF_SUFFIX.get(path.suffix.lower(), usual)
-    return usual if form == "tfjob" else form
+    form = form_named_by(path)
+    return cast(RecordForm, form) if form in get_args(RecordForm) else usual
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def content(data: bytes, form: OutputForm, path: Path | None) -> None:

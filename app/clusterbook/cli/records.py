@@ -1,13 +1,13 @@
 """Commands that list, get and save clusters or profiles."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from clusterbook.api_types.forms import RecordForm
+from clusterbook.api_types.forms import VersionForm
 from clusterbook.cli import options, output
-from clusterbook.cli.options import AsJson, File, From, Message, Name, Output, Ref, StrategyOption
+from clusterbook.cli.options import AsJson, DryRun, File, From, Message, Name, Output, Ref, StrategyOption
 from clusterbook.errors import ClusterbookError
 
 app = typer.Typer()
@@ -48,7 +48,7 @@ def get(
     name: Name,
     ref: Ref = "latest",
     form: Annotated[
-        RecordForm | None, typer.Option("--as", help="The form to write: by the file's name, else json.")
+        VersionForm | None, typer.Option("--as", help="The form to write: by the file's name, else json.")
     ] = None,
     path: Output = None,
     as_json: Annotated[
@@ -59,14 +59,16 @@ def get(
     from clusterbook.cli import seen
     from clusterbook.wire.json_syntax import dump
 
-    records, form = options.records(context), form or output.default_form(path, "json")
+    if form is None:
+        form = "manifest" if output.form_named_by(path) == "manifest" else output.default_form(path, "json")
+    records = options.records(context)
     version = records.get(name, ref)
     if as_json or form == "json":
         data = dump(version if as_json else version["definition"])
     else:
         data = records.download(name, version["version"], form)
     output.content(data, "json" if as_json else form, path)
-    seen.remember(records, version)
+    seen.Origins(records, name).got(seen.real_file(path, seen.STDOUT), data, version)
 
 
 @app.command()
@@ -80,9 +82,7 @@ def push(
     profile: Annotated[
         str | None, typer.Option(help="Copy in the transport options of NAME or NAME@REF.")
     ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the changes and findings, and save nothing.")
-    ] = False,
+    dry_run: DryRun = False,
     base: Annotated[int | None, typer.Option(min=1, help="The version that this file was made from.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite changes that you have not seen.")] = False,
     as_json: AsJson = False,
@@ -91,27 +91,53 @@ def push(
     from clusterbook.cli import saving, seen
     from clusterbook.definition.importers import MESSAGE_OF, guess_form
 
+    if force and base:
+        raise ClusterbookError("--force overwrites any version, and --base only one. Give one of them.")
     records, data = options.records(context), options.read_file(file)
     form = form or guess_form(MESSAGE_OF[records.kind], data, file.name)
     save = partial(records.save, name, data, form=form, message=message, strategy=strategy, profile=profile)
-    if force and base:
-        raise ClusterbookError("--force overwrites any version, and --base only one. Give one of them.")
+    if form == "manifest":
+        save = partial(saving.naming_file, str(file), save)
     named_base = records.get(name, base) if base else None
+    draft = save(dry_run=True, base=named_base if dry_run else None)
+    if not as_json:
+        saving.show(draft)
     if dry_run:
-        draft = saving.preview(partial(save, base=named_base), as_json)
-        outcome = f"this would be version {draft['version']}" if draft["changes"] else "this changes nothing"
-        return output.as_json(draft) if as_json else output.line(f"Dry run: {outcome}.")
-    if force:
-        return saving.push(records, name, save, saving.newest(records, name) and "*", as_json)
-    return saving.push(records, name, save, named_base or seen.recall(records, name), as_json)
+        return output.as_json(draft) if as_json else saving.report_dry_run(draft)
+
+    origins, source = seen.Origins(records, name), seen.real_file(file, seen.STDIN)
+    origin = named_base or origins.base_of(source, data)
+    saved = saving.save_over_any(save) if force else saving.save_over(origin, records, save, draft)
+    origins.pushed(source, origin, saved)
+    return saving.report(saved, draft, as_json)
 
 
 @app.command()
-def edit(context: typer.Context, name: Name, message: Message = "") -> None:
+def edit(
+    context: typer.Context,
+    name: Name,
+    message: Message = "",
+    form: Annotated[
+        Literal["json", "text", "manifest"], typer.Option("--as", help="The form to edit.")
+    ] = "json",
+) -> None:
     """Edit the newest version in $EDITOR, and save it."""
-    from clusterbook.cli import saving
+    from clusterbook.cli import editing
 
-    saving.edit(options.records(context), name, message)
+    editing.edit(options.records(context), name, message, form)
+
+
+@app.command()
+def copy(
+    context: typer.Context,
+    name: Name,
+    new_name: Annotated[str, typer.Argument(metavar="NEW")],
+    ref: Ref = "latest",
+    message: Message = "",
+) -> None:
+    """Save a version under a new name, with its strategy and profile."""
+    saved = options.records(context).copy(name, new_name, ref, message)
+    output.line(f"Copied {name} to {new_name}, as version 1 ({saved['sha256'][:12]}).")
 
 
 @app.command()
@@ -121,13 +147,13 @@ def delete(context: typer.Context, name: Name) -> None:
 
     records = options.records(context)
     records.archive(name)
-    seen.forget(records, name)
+    seen.Origins(records, name).forget()  # So that whoever archived it can push the name anew.
     output.line(f"Archived {name}. `restore {name}` brings it back.")
 
 
 @app.command()
 def restore(context: typer.Context, name: Name) -> None:
-    """Bring it back from the archive."""
+    """Bring it back from the archive, with its labels."""
     options.records(context).restore(name)
     output.line(f"Restored {name}.")
 
