@@ -17,6 +17,7 @@ from clusterbook.cli import (
     labels,
     launches,
     output,
+    people,
     records,
     reviews,
     serve,
@@ -45,6 +46,9 @@ for _commands in (boot.app, launches.app, files.app, access.app, serve.app, data
     app.add_typer(_commands)
 app.add_typer(profile, name="profile")
 app.add_typer(token, name="token")
+app.add_typer(
+    people.app, name="people", help="List the people who sign in, and shut one out.", no_args_is_help=True
+)
 app.add_typer(audit.app, name="audit")
 app.add_typer(reviews.requests, name="request")
 app.add_typer(reviews.protections, name="protection")

@@ -10,6 +10,7 @@ from clusterbook.server.api import (
     health,
     history,
     labels,
+    people,
     records,
     reviews,
     tokens,
@@ -30,6 +31,7 @@ def install(app: FastAPI) -> None:
     api.include_router(convert.router, tags=["convert"])
     api.include_router(reviews.router, tags=["reviews"])
     api.include_router(tokens.router, tags=["access"])
+    api.include_router(people.router, tags=["access"])
     api.include_router(audit.router, tags=["access"])
     app.include_router(api)
     app.include_router(health.router)

@@ -10,9 +10,11 @@ from clusterbook.server.pages import (
     history,
     launches,
     lists,
+    people,
     profile,
     reference,
     sign_in,
+    sign_in_oidc,
     tokens,
 )
 from clusterbook.server.pages.editor import routes as editor
@@ -33,6 +35,8 @@ def install(app: FastAPI) -> None:
         editor,
         launches,
         audit,
+        sign_in_oidc,
+        people,
         tokens,
         convert,
         reference,
