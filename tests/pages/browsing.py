@@ -26,6 +26,12 @@ def press_twice(page, name):
     press(page, name)
 
 
+def confirm(page, name, press=press):
+    """Both clicks of an action that asks first."""
+    page.locator("summary", has_text=name).click()
+    press(page, f"Yes, {name.lower()}")
+
+
 def sign_in(page, token=ADMIN_TOKEN):
     page.get_by_label("Token").fill(token)
     press(page, "Sign in")

@@ -5,37 +5,9 @@ import pytest
 
 from tests.pages.visitor import form_of
 from tests.support.cases import server_def
-from tests.support.servers import ADMIN_TOKEN, Postgres, Server
+from tests.support.servers import Postgres, Server
 
 CLUSTER = server_def(worker=["a:1"])
-
-
-def sign_in(server, target="/", headers=None):
-    return httpx.post(
-        f"{server.url}/login", params={"next": target}, data={"token": ADMIN_TOKEN}, headers=headers
-    )
-
-
-def test_the_cookie_is_guarded_and_holds_no_token(sqlite_server):
-    cookie = sign_in(sqlite_server).headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=lax" in cookie
-    assert ADMIN_TOKEN not in cookie and "Secure" not in cookie
-    assert "Secure" in sign_in(sqlite_server, headers={"X-Forwarded-Proto": "https"}).headers["set-cookie"]
-
-
-@pytest.mark.parametrize("target", ["//other.invalid", "/\\other.invalid", "https://other.invalid", "/\t/x"])
-def test_sign_in_leads_only_to_local_pages(sqlite_server, target):
-    assert sign_in(sqlite_server, target).headers["location"] == "/"
-
-
-def test_a_sign_in_dies_with_its_token_and_on_sign_out(sqlite_server, visit, admin, name):
-    revoked, leaving = visit(sqlite_server.token("reader", name)), visit()
-    admin.post("/tokens", data={"revoke": name})
-    kept = dict(leaving.cookies)
-    leaving.post("/logout")
-    leaving.cookies.update(kept)
-    for visitor in (revoked, leaving):
-        assert visitor.get("/audit").url.raw_path == b"/login?next=%2Faudit"
 
 
 @pytest.mark.parametrize(

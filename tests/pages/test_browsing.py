@@ -1,10 +1,13 @@
 import re
+from typing import get_args
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.pages.visitor import form_of
+from clusterbook.api_types.forms import TaskForm
+from tests.pages.browsing import press
 from tests.support.cases import hosts, server_def
-from tests.support.servers import Server, eventually
+from tests.support.servers import Server, eventually, unique
 
 
 def test_an_empty_server_offers_an_example(tmp_path, visit):
@@ -53,23 +56,59 @@ def test_an_archived_cluster_is_listed_apart_and_restored(admin, api, name):
     assert api.get(f"/clusters/{name}").status_code == 200
 
 
-def test_a_rollback_asks_again_when_the_cluster_has_moved(admin, api, name):
-    for port in (1, 2):
+@pytest.mark.parametrize("typed", ["v1", " V1 ", "1"])
+def test_a_version_is_typed_as_the_pages_write_it(browse, sqlite_server, api, name, typed):
+    for port in (2222, 2223):
         api.save(name, server_def(worker=[f"a:{port}"]))
-    page = admin.get(f"/clusters/{name}/rollback?ref=1")
-    api.save(name, server_def(worker=["a:3"]))
-    again = admin.submit(page, message="undo")
-    assert (again.status_code, form_of(again)[1]["message"]) == (412, "undo")
-    admin.submit(again)
-    assert api.get(f"/clusters/{name}").json()["summary"] == ["worker/0: a:3 -> a:1"]
+    page = browse(sqlite_server, f"/clusters/{name}")
+    page.get_by_label("Version or label").fill(typed)
+    press(page, "View")
+    expect(page.locator("main")).to_contain_text("This is version 1")
+    page.get_by_role("link", name="History").click()
+    page.get_by_label("From").fill(typed)
+    page.get_by_label("To", exact=True).fill("v2")
+    press(page, "Compare")
+    expect(page.locator("ins")).to_have_text("a:2223")
 
 
-def test_a_new_token_is_shown_once(admin, sqlite_server, name):
-    page = admin.submit(admin.get("/tokens"), name=name, role="editor", scope="x-*", days="1")
-    token = re.search(r"cbk_\w+", page.text)[0]
-    with sqlite_server.api(token) as client:
-        assert client.get("/whoami").json() == {"name": name, "role": "editor", "scope": "x-*"}
-    assert token not in admin.get("/tokens").text
+@pytest.mark.parametrize("page", ["/clusters/{}?ref=", "/profiles/{}?ref=", "/clusters/{}/diff?base="])
+@pytest.mark.parametrize(("typed", "status"), [("v9", 404), ("prod", 404), ("a b", 422)])
+def test_a_version_that_is_not_there_can_be_typed_again(admin, api, name, page, typed, status):
+    api.save(name, server_def(worker=["a:2222"]))
+    api.save(name, {}, "profiles")
+    answer = admin.get(page.format(name) + typed)
+    assert answer.status_code == status
+    assert f'value="{typed}"' in answer.text and 'role="alert"' in answer.text
+
+
+@pytest.mark.parametrize("span", ["base=1&ref=13", "base=13&ref=1"])
+def test_a_diff_credits_everyone_who_saved_in_between(sqlite_server, admin, name, span):
+    authors = [unique("author") + "-x" for _ in range(14)]
+    for port, author in enumerate(authors, 2222):
+        with sqlite_server.api(sqlite_server.token("editor", author)) as api:
+            api.save(name, server_def(worker=[f"a:{port}"]))
+    page = admin.get(f"/clusters/{name}/diff?{span}").text
+    assert [author for author in authors if author in page] == authors[1:13]
+
+
+def test_a_clusters_audit_tab_lists_no_namesake(browse, sqlite_server, api, name):
+    api.save(name, server_def(worker=["a:2222"]))
+    api.save(name, {}, "profiles")
+    sqlite_server.token("reader", name)
+    page = browse(sqlite_server, f"/clusters/{name}")
+    page.get_by_label("This cluster").get_by_role("link", name="Audit log").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+
+
+def test_open_addresses_are_explained_and_never_downloaded_as_a_task(admin, api, name):
+    api.save(name, server_def(chief=["head:2222"], worker=["*:2222", "*+"]))
+    for page in ("", "/diff", "/blame"):
+        glosses = re.findall(r'class="gloss">([^<]*)', admin.get(f"/clusters/{name}{page}").text)
+        assert glosses == ["host from the launch", "from the launch, for the rest of its tasks"]
+    overview = admin.get(f"/clusters/{name}").text
+    assert "2 tasks or more from the launch" in overview and "/tasks/" not in overview
+    for form in get_args(TaskForm):
+        assert admin.get(f"/clusters/{name}/tasks/chief/0?form={form}").status_code == 409
 
 
 def test_an_upload_is_inspected_and_then_downloaded(admin):

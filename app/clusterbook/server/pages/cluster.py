@@ -1,8 +1,8 @@
 """A cluster at one version: its picture, tasks, options and boot lines."""
 
-import shlex
+from collections.abc import Collection
+from contextlib import suppress
 from typing import cast
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request
 from starlette.responses import Response
@@ -11,22 +11,23 @@ from clusterbook.api_types.common import Severity, Strategy
 from clusterbook.api_types.forms import TaskForm
 from clusterbook.definition import rules
 from clusterbook.definition.rules.cluster import Cluster
-from clusterbook.errors import Invalid, NotFound
+from clusterbook.errors import ClusterbookError, Conflict, Invalid, NotFound
 from clusterbook.findings import Report
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
+from clusterbook.server.pages.boot_lines import BootLines
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.origin import public_origin
+from clusterbook.server.pages.refs import labels_left_behind, no_such_version, typed_ref
 from clusterbook.server.pages.rendering import download, expensive, render, root
-from clusterbook.server.pages.rows import ROWS_A_PAGE, matches, page_of
-from clusterbook.server.paths import API
-from clusterbook.store import boards, records
-from clusterbook.store.names import LATEST, check_launch_id
+from clusterbook.server.pages.rows import ROWS_A_PAGE, Rows, matches, page_of
+from clusterbook.store import boards, launches, records
+from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
-from clusterbook.store.tables.records import Version
 from clusterbook.text import quote
 from clusterbook.wire import formats
+from clusterbook.wire.addresses import is_open
 from clusterbook.wire.task_encoder import Selector, TaskEncoder
 from clusterbook.wire.topology import Topology, topology
 
@@ -41,7 +42,7 @@ def cluster_page(
     key: RecordKey,
     database: Db,
     caller: CurrentCaller,
-    ref: str = LATEST,
+    ref: str = "",
     q: str = "",
     warned: bool = False,
     page: int | None = None,
@@ -49,21 +50,23 @@ def cluster_page(
     index: str = "",
     launch: str = "",
 ) -> Response:
-    opened = records.open_version(database, caller, key, ref or LATEST)
+    launch = launch.strip()
+    pinned, task = None, None
+    boot_error: ClusterbookError | None = None
+    try:
+        pinned = _pinned_version(database, caller, key, launch) if launch else None
+    except (Conflict, Invalid) as error:
+        boot_error = error
+    try:
+        # A pinned launch boots no other version, so its lines can be given only for that one.
+        opened = records.open_version(database, caller, key, str(pinned) if pinned else typed_ref(ref))
+    except (Invalid, NotFound) as error:
+        return no_such_version(request, database, caller, key, error)
     jobs, warnings = topology(opened.message), _warnings_by_task(opened)
-    rows = [(name, number) for name, tasks in jobs.items() for number in tasks]
-    if warned:
-        rows = [(name, number) for name, number in rows if f"{name}/{number}" in warnings]
-    if q:
-        rows = [(name, number) for name, number in rows if matches(q, f"{name}/{number}", jobs[name][number])]
-    task, lines, boot_error = None, {}, None
     try:
         task = _chosen_task(jobs, job, index.strip())
-        lines = _boot_lines(public_origin(request) + root(request), opened.version, *task, launch.strip())
-    except (NotFound, Invalid) as error:
+    except NotFound as error:
         boot_error = error
-    if page is None:
-        page = rows.index(task) // ROWS_A_PAGE + 1 if task and task in rows else 1
     return render(
         request,
         "cluster.html",
@@ -72,12 +75,16 @@ def cluster_page(
         jobs=jobs,
         pictures=picture.draw(jobs, warnings),
         warnings=warnings,
-        rows=page_of(rows, page),
+        rows=_task_rows(jobs, warnings if warned else None, q, task, page),
         task=task,
-        boot_lines=lines,
+        launch=launch,
+        pinned=pinned,
+        boot=BootLines(public_origin(request) + root(request), opened, jobs),
         boot_error=boot_error,
         options=form.option_fields(key.kind, opened.message),
         controls=controls,
+        profile=_profile_of(database, caller, opened),
+        left_behind=labels_left_behind(database, caller, key),
         launches=boards.listing(database, caller, key, Window(limit=6), opened.version.number),
     )
 
@@ -96,6 +103,11 @@ def download_task(
     ref: str = LATEST,
 ) -> Response:
     opened = records.open_version(database, caller, key, ref)
+    if any(is_open(address) for tasks in topology(opened.message).values() for address in tasks.values()):
+        raise Conflict(
+            f"Version {opened.version.number} of the {key} has open addresses, which only a launch fills in, "
+            "so a task has no definition to download. Start it with `clusterbook run`."
+        )
     served = TaskEncoder(opened.body).server_def(Selector(job, index))
     stem = f"{key.name}-v{opened.version.number}-{job}-{index}"
     return download(formats.rewrite("ServerDef", served, form), stem, form)
@@ -125,6 +137,13 @@ def _warnings_by_task(opened: records.Opened) -> dict[str, str]:
     }
 
 
+def _pinned_version(database: Db, caller: CurrentCaller, key: Key, launch: str) -> int | None:
+    with suppress(NotFound):
+        target = launches.resolve(database, caller, key, LATEST, launch, to_boot=True)
+        return target.version.number if target.pin else None
+    return None
+
+
 def _chosen_task(jobs: Topology, job: str, index: str) -> tuple[str, int]:
     job = job or next(name for name, tasks in jobs.items() if tasks)
     for number in jobs.get(job, ()):
@@ -133,18 +152,25 @@ def _chosen_task(jobs: Topology, job: str, index: str) -> tuple[str, int]:
     raise NotFound(f"This version has no task {quote(f'{job}/{index}')}. Pick one from the table.")
 
 
-def _boot_lines(url: str, version: Version, job: str, index: int, launch: str) -> dict[str, str]:
-    """Each names the version by number, so that tasks started from these lines cannot mix versions."""
-    pin: dict[str, object] = {"ref": version.number}
-    if launch:
-        check_launch_id(launch)
-        pin["launch"] = launch
-    arguments = {"job": job, "index": index, **pin}
-    flags = " ".join(f"--{name} {value}" for name, value in arguments.items())
-    keywords = ", ".join(f"{name}={value!r}" for name, value in arguments.items()).replace("'", '"')
-    address = shlex.quote(f"{url}{API}/clusters/{version.name}/tasks/{job}/{index}?{urlencode(pin)}")
-    return {
-        "Any program": f"clusterbook run {version.name} {flags} -- python train.py",
-        "Python": f'clusterbook.tensorflow.start_server("{version.name}", {keywords})',
-        "curl": f'curl -fsS -H "Authorization: Bearer $CLUSTERBOOK_TOKEN" {address} -o server_def.pb',
-    }
+def _task_rows(
+    jobs: Topology,
+    only: Collection[str] | None,
+    search: str,
+    chosen: tuple[str, int] | None,
+    page: int | None,
+) -> Rows:
+    """With no page asked for, the one that has the chosen task."""
+    rows = [(job, index) for job, tasks in jobs.items() for index in tasks]
+    if only is not None:
+        rows = [(job, index) for job, index in rows if f"{job}/{index}" in only]
+    if search:
+        rows = [(job, index) for job, index in rows if matches(search, f"{job}/{index}", jobs[job][index])]
+    if page is None:
+        page = rows.index(chosen) // ROWS_A_PAGE + 1 if chosen and chosen in rows else 1
+    return page_of(rows, page)
+
+
+def _profile_of(database: Db, caller: CurrentCaller, opened: records.Opened) -> records.Opened | None:
+    """The profile that the version took its transport options from, as it is now."""
+    name = opened.version.profile_name
+    return records.open_version(database, caller, Key("profiles", name)) if name else None

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
-from clusterbook.definition.diff import show
-from clusterbook.text import plural
+from clusterbook.definition.diff import show, task_of
+from clusterbook.text import listing, plural
+from clusterbook.wire.addresses import open_address, split_replicas
 
 
 def ago(timestamp: str) -> str:
@@ -18,6 +19,19 @@ def ago(timestamp: str) -> str:
         if seconds >= length:
             return f"{plural(int(seconds // length), unit)} ago"
     return "just now"
+
+
+def replicas(address: str) -> str:
+    return " | ".join(split_replicas(address))
+
+
+def open_meaning(address: str) -> str:
+    """Nothing for a fixed address."""
+    opened = open_address(address)
+    if opened is None:
+        return ""
+    meaning = "host from the launch" if opened.port else "from the launch"
+    return f"{meaning}, for the rest of its tasks" if opened.takes_rest else meaning
 
 
 def label_cells(rows: Markup, headings: Sequence[str]) -> Markup:
@@ -34,10 +48,14 @@ def label_cells(rows: Markup, headings: Sequence[str]) -> Markup:
     return Markup(re.sub(r"<tr\b.*?</tr>", label_row, rows, flags=re.DOTALL))
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., object]] = {
     "ago": ago,
     "label_cells": label_cells,
+    "listing": listing,
     "number": "{:,}".format,
+    "open_meaning": open_meaning,
     "plural": plural,
+    "replicas": replicas,
     "show": show,
+    "task_of": task_of,
 }

@@ -13,8 +13,10 @@ from clusterbook import __version__
 from clusterbook.api_types.forms import OutputForm
 from clusterbook.resources import folder
 from clusterbook.server.dependencies import run_expensive
+from clusterbook.server.oidc.settings import oidc_settings
 from clusterbook.server.pages import assets
 from clusterbook.server.pages.filters import FILTERS
+from clusterbook.server.pages.meanwhile import seen_fields
 from clusterbook.server.paths import route_path
 from clusterbook.store.names import MAX_TEXT, Key
 from clusterbook.wire.formats import MEDIA_TYPES
@@ -34,18 +36,13 @@ SUFFIXES: dict[OutputForm, str] = {
     "protobuf": "pb",
     "delimited": "delimited",
     "tf_config": "tf_config.json",
+    "manifest": "yaml",
     "raw": "raw",
 }
 _NOTICES = {
     "saved": "Saved as a new version.",
     "unchanged": "Nothing differed from the newest version, so no version was added.",
-    "rolled-back": "Rolled back, as a new version.",
-    "labelled": "The label is set.",
-    "unlabelled": "The label is removed.",
-    "restored": "Restored from the archive.",
-    "revoked": "The token is revoked.",
     "launch-deleted": "The launch is deleted, and its id is free to use again.",
-    "updated": "Brought up to date, each as a new version.",
 }
 
 
@@ -57,7 +54,14 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(FILTERS)
-_templates.globals.update(Key=Key, release=__version__, assets=assets.FINGERPRINT, longest_text=MAX_TEXT)
+_templates.globals.update(
+    Key=Key,
+    release=__version__,
+    assets=assets.FINGERPRINT,
+    longest_text=MAX_TEXT,
+    seen_fields=seen_fields,
+    oidc_settings=oidc_settings,
+)
 
 
 def notice(name: str, text: str) -> str:

@@ -1,0 +1,31 @@
+"""A whole version as a file."""
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from clusterbook.api_types.forms import RecordForm
+from clusterbook.definition.importers import MESSAGE_OF
+from clusterbook.server.access import needs
+from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
+from clusterbook.server.pages.rendering import download, expensive
+from clusterbook.store import records
+from clusterbook.store.names import LATEST
+from clusterbook.wire import formats
+
+router = APIRouter()
+
+
+@router.get("/download")
+@needs("reader")
+@expensive
+def download_version(
+    request: Request,
+    key: RecordKey,
+    database: Db,
+    caller: CurrentCaller,
+    form: RecordForm = "json",
+    ref: str = LATEST,
+) -> Response:
+    opened = records.open_version(database, caller, key, ref)
+    content = formats.rewrite(MESSAGE_OF[key.kind], opened.body, form)
+    return download(content, f"{key.name}-v{opened.version.number}", form)
