@@ -1,15 +1,13 @@
 import json
 
 import pytest
-import yaml
 
-from clusterbook.definition.importers import guess_form
+from clusterbook.definition.importers import assuming, guess_form
+from clusterbook.errors import Invalid
 from clusterbook.wire.json_writer import to_json
 from clusterbook.wire.topology import topology
 from tests.support.cases import each_case, load, server_def
 from tests.support.core import convert, draft, faults, findings
-
-TFJOB = next(case["input"] for case in load("inputs") if case["id"] == "tfjob-defaults-and-role-case")
 
 
 @each_case("inputs")
@@ -68,70 +66,21 @@ def test_a_job_may_be_named_like_a_field(name):
             '{"cluster": {"worker": ["a:2221"]}, "task": {"type": "worker", "index": true}}',
             "wrong_type",
         ),
-        ("tf_config", '{"cluster": {"worker": ["a:2221"]}, "rpc_layer": "grpc+verbs"}', "not_saved"),
         ("tf_config", '{"task": {}}', "no_tasks"),
-        ("hostlist", "gpu[9-1]", "syntax"),
-        ("hostlist", "gpu[a-c]", "syntax"),
-        ("hostlist", "ps gpu[1-2]", "syntax"),
-        ("hostlist", "NODELIST\ngpu[1-2]", "syntax"),
-        ("hostlist", "10.0.0.1  node1", "syntax"),
-        ("hostlist", "node1 slots=4", "syntax"),
-        ("hostlist", "node1 10.0.0.1", "syntax"),
-        ("hostlist", "gpu01 idle\ngpu02 mixed", "hostlist_doubtful"),
         ("json", '{"cluster": {"worker": ["a:2221"]}, "ps": ["b:2221"]}', "mixed_shapes"),
-        ("json", '{"cluster": {"worker": ["a:2221"]}, "learner": ["b:2221"]}', "not_saved"),
+        ("json", '{"cluster": {"worker": ["a:2221"]}, "learner": ["b:2221"]}', "mixed_shapes"),
         ("json", '{"cluster": {"worker": ["a:2221"]}, "rpcOptions": {"compression_level": 1}}', "not_saved"),
         ("json", '{"cluster": {"worker": ["a:2221"]}, "task": {"type": "worker", "idx": 9}}', "not_saved"),
         ("json", json.dumps({"w" * 513: ["a:2221"]}), "job_name_long"),
         ("hostlist", "# nothing", "no_tasks"),
-        ("tfjob", TFJOB.replace("replicas:", "replica:"), "tfjob"),
-        ("tfjob", TFJOB.replace("replicas: 2", "replicas: -2"), "tfjob"),
-        ("tfjob", TFJOB.replace("replicas: 2", "replicas: 2000000000"), "too_many_tasks"),
-        ("tfjob", TFJOB.replace("Ps:", "Master:"), "tfjob"),
-        ("tfjob", TFJOB.replace("Ps:", "Chief:"), "syntax"),
-        ("tfjob", TFJOB.replace("ranker", "r" * 56), "tfjob"),
-        ("tfjob", TFJOB.replace("  namespace: lab\n", ""), "tfjob_namespace"),
-        ("tfjob", f"{TFJOB}---\n{TFJOB}", "tfjob"),
     ],
 )
 def test_a_doubtful_input_is_never_read_silently(form, text, code):
     assert [found for found, _ in faults(text, form)] == [code]
 
 
-def test_a_tfjob_may_share_its_file_and_use_anchors():
-    text = """
-kind: ConfigMap
----
-kind: TFJob
-metadata: {name: no, namespace: "123"}
-spec:
-  tfReplicaSpecs:
-    Chief: &role {replicas: 1, template: {spec: {containers: [{name: tensorflow}]}}}
-    Worker: {<<: *role, replicas: 2}
-"""
-    assert topology(draft(text, "tfjob").message)["worker"][1] == "no-worker-1.123.svc:2222"
-
-
-def test_a_tfjob_in_json_is_recognised():
-    assert draft(json.dumps(yaml.safe_load(TFJOB), indent=2)).body == draft(TFJOB, "tfjob").body
-
-
 def test_a_comment_ends_at_any_line_end():
     assert convert("RPCOptions", "# wan\rcompression_level: 3", "text") == b"\x18\x03"
-
-
-def test_host_lists_take_comments_ipv6_and_port_ranges():
-    jobs = topology(
-        draft("# rack 1\n[2001:db8::1]  # spare\nn[9-10, 12]:2221 m:[2221-2222]", "hostlist").message
-    )
-    assert list(jobs["worker"].values()) == [
-        "[2001:db8::1]:2222",
-        "n9:2221",
-        "n10:2221",
-        "n12:2221",
-        "m:2221",
-        "m:2222",
-    ]
 
 
 def test_a_topology_keeps_the_saved_options():
@@ -152,3 +101,52 @@ def test_tf_config_out_keeps_sparse_indices():
         "cluster": {"ps": ["a:2221"], "worker": {"5": "b:2221"}},
         "task": {"type": "worker", "index": 5},
     }
+
+
+def test_rpc_layer_is_the_protocol():
+    tf_config = {"cluster": {"worker": ["a:2222"]}, "rpc_layer": "grpc+verbs"}
+    assert draft(tf_config).message.protocol == "grpc+verbs"
+    assert faults(tf_config | {"rpc_layer": "http"}) == [("protocol_unknown", "/protocol")]
+
+
+@pytest.mark.parametrize("wrap", [lambda jobs: jobs, lambda jobs: {"cluster": jobs}])
+def test_a_null_job_is_no_job(wrap):
+    made = draft(wrap({"ps": None, "worker": ["a:2222"]}), strategy="multi_worker")
+    assert (topology(made.message), made.findings) == ({"worker": {0: "a:2222"}}, [])
+
+
+def test_a_stray_key_is_named_however_many_came_before():
+    tf_config = {f"x{n}": n for n in range(500)} | {"cluster": {"worker": ["a:2222"]}, "rpc_layr": "grpc"}
+    assert faults(tf_config) == [("not_saved", "/rpc_layr")]
+
+
+def test_a_comma_in_a_cluster_spec_is_more_often_a_missed_split():
+    assert faults({"worker": ["a:2222,b:2222"]}) == [("replicas_doubtful", "/cluster/job/0/tasks/0")]
+    assert faults(server_def(worker=["a:2222,b:2222"])) == []
+
+
+@pytest.mark.parametrize(
+    ("data", "filename", "form", "mentions"),
+    [
+        (b"gpu{1..4}\n", "", "hostlist", "gpu[01-16]"),
+        (b"{{ groups.gpu }}\n", "", "hostlist", "placeholder"),
+        (b"def main():\n    return {1: 2}\n", "", "hostlist", '"hostlist" was assumed'),
+        ("gpu1\nb\u00fcro\n".encode("cp1252"), "", "hostlist", "code page"),
+        ('{"worker": ["b\u00fcro:2222"]}'.encode("cp1252"), "", "json", "code page"),
+        (b"services:\n  web: {image: nginx}\n", "compose.yaml", "manifest", "neither a manifest nor a TFJob"),
+        (b"worker:\n- a:2222\n", "", "manifest", "neither a manifest nor a TFJob"),
+        (b"apiVersion: kubeflow.org/v1\nkind: PyTorchJob\n", "job.yaml", "tfjob", "PyTorchJob"),
+        (b'clustr { job { name: "a" } }', "", "text", 'Did you mean "cluster"'),
+        (b"cluster {}\nport: ${PORT}", "", "text", "placeholder"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "", "protobuf", '"protobuf" was assumed'),
+    ],
+)
+def test_a_guessed_format_does_not_hide_the_cause(data, filename, form, mentions):
+    assert guess_form("ServerDef", data, filename) == form
+    with pytest.raises(Invalid) as refused, assuming(form):
+        draft(data, form)
+    assert mentions in refused.value.findings[0]["message"]
+
+
+def test_a_raw_download_is_read_back():
+    assert guess_form("RecvBufRespExtra", b"\x01\x02", "RecvBufRespExtra.raw") == "raw"

@@ -2,7 +2,7 @@ import pytest
 
 from clusterbook.definition.diff import diff, flatten, renumbered, summarise
 from clusterbook.wire.addresses import OpenAddress, open_address
-from clusterbook.wire.topology import topology
+from clusterbook.wire.json_writer import to_json
 from tests.support.cases import server_def
 from tests.support.core import draft, faults
 
@@ -30,10 +30,9 @@ def test_an_open_address_reads_and_writes(address, meaning):
     ],
 )
 def test_open_addresses_are_stored_as_written_with_no_finding(jobs, strategy):
-    made = draft(jobs, strategy=strategy)
+    made = draft(server_def(**jobs), strategy=strategy)
     assert made.findings == []
-    for name, tasks in topology(made.message).items():
-        assert list(tasks.values()) == list(jobs[name].values() if name == "b" else jobs[name])
+    assert to_json(made.message) == server_def({"protocol": "grpc"}, **jobs)
 
 
 @pytest.mark.parametrize(

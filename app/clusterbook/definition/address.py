@@ -3,9 +3,9 @@
 import re
 from ipaddress import IPv6Address
 
-from clusterbook.definition.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.text import quote
 from clusterbook.wire.addresses import OpenAddress, open_address
+from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 
 # A server listens on every interface, so all the names of a machine's own loopback are one host.
 LOOPBACK = "localhost"
@@ -23,6 +23,7 @@ _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 # The group is not possessive: before Python 3.11.5, one that fails midway leaves the position wrong.
 _NAME = rf"(?:{_LABEL}\.(?=[a-z0-9_])){{0,127}}(?![0-9]++\.?(?::|$)){_LABEL}"
 _PLAIN = re.compile(rf"({_NAME}|(?:{_OCTET}\.){{3}}{_OCTET}(?=:))\.?:0*([0-9]{{1,5}})")
+_RUN_TOGETHER = re.compile(r"[\w.-]++:[0-9]{4}[\s;]*+[\w.-]++:[0-9]++(?!:)")
 
 
 class BadAddress(Exception):
@@ -87,6 +88,10 @@ def _locate_unusual(address: str) -> tuple[str, int]:
     digits = re.fullmatch(r"0*([0-9]{1,5})", port)
     if not digits:
         raise _bad_port(address)
+    if _RUN_TOGETHER.match(address):
+        raise BadAddress(
+            "address_host", f"{shown} looks like two addresses. Is a comma missing between them?"
+        )
     if ":" not in host and not host.startswith("["):
         raise BadAddress("address_host", f"{shown} {_host_fault(host)}")
     try:

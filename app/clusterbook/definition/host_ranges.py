@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from clusterbook.definition.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.text import plural, quote
 from clusterbook.wire.addresses import is_open, join_replicas, split_replicas
 from clusterbook.wire.json_syntax import syntax_error
 from clusterbook.wire.limits import check_task_count, check_value_count
+from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 
 DEFAULT_PORT = 2222
 _LONGEST_PATTERN = 300
@@ -59,7 +59,7 @@ def expand(line: str, already: int = 0, port: int = DEFAULT_PORT) -> list[str]:
     if placeholder := find_placeholder(line):
         raise BadEntry(placeholder.start() + 1, f"{quote(placeholder[0])} is {NOT_FILLED_IN}")
     tasks: list[str] = []
-    for patterns in _entries(line):
+    for patterns in entries_on(line):
         replicas: list[list[str]] = []
         for pattern in patterns:
             addresses = [_with_port(host, port) for host in _hosts(pattern, already)]
@@ -76,7 +76,7 @@ def expand(line: str, already: int = 0, port: int = DEFAULT_PORT) -> list[str]:
     return tasks
 
 
-def _entries(line: str) -> Iterator[list[re.Match[str]]]:
+def entries_on(line: str) -> Iterator[list[re.Match[str]]]:
     """The patterns on a line, with those that a bar joins kept together."""
     entry: list[re.Match[str]] = []
     bar: re.Match[str] | None = None

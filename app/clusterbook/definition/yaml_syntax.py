@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from clusterbook.definition.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.errors import Invalid
 from clusterbook.findings import refusal
 from clusterbook.text import printable, quote
 from clusterbook.wire.json_syntax import syntax_error
 from clusterbook.wire.limits import MAX_DEPTH, MAX_VALUES, check_value_count, too_deep
+from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 
 _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),

@@ -12,6 +12,7 @@ from google.protobuf.descriptor import FieldDescriptor as Type
 from clusterbook.findings import Report
 from clusterbook.text import did_you_mean, listing, quote
 from clusterbook.wire.limits import MAX_INDEX
+from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.wire.schema import Field
 
 _INTEGER_RANGES = {
@@ -70,7 +71,8 @@ def read_index(job: str, key: str) -> int:
 
 
 def wrong_type(expected: str, value: object) -> BadValue:
-    return BadValue("wrong_type", f"Expected {expected}, but found {quote(value)}.")
+    cause = f", {NOT_FILLED_IN}" if isinstance(value, str) and find_placeholder(value) else ""
+    return BadValue("wrong_type", f"Expected {expected}, but found {quote(value)}{cause}.")
 
 
 def read_text(value: object) -> str:

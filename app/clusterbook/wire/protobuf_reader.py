@@ -18,6 +18,7 @@ from clusterbook.wire.binary_scan import Scan
 from clusterbook.wire.json_scalars import BadValue, read_value
 from clusterbook.wire.json_syntax import repeated_key, syntax_error
 from clusterbook.wire.limits import MAX_DEPTH, check_task_count, check_value_count, too_deep
+from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.wire.schema import Field, Message, is_repeated, listed_twin, map_value, new
 
 _COMMENT_OR_STRING = re.compile(r"""#.*|(")(?:[^"\\\n]++|\\.)*+"?|(')(?:[^'\\\n]++|\\.)*+'?""")
@@ -104,7 +105,9 @@ def _explain(error: Any, text: str) -> Exception:
     # protobuf repeats the whole line, which may be the whole file.
     problem = problem.removeprefix("'" + text.split("\n", line)[line - 1] + "': ")
     problem = printable(problem[:300])
-    if unknown := _NO_SUCH_FIELD.search(problem):
+    if placeholder := find_placeholder(text.split("\n", line)[line - 1][column - 1 : column + 250]):
+        problem = f"{quote(placeholder[0])} is {NOT_FILLED_IN}"
+    elif unknown := _NO_SUCH_FIELD.search(problem):
         problem += did_you_mean(unknown[2], new(unknown[1]).DESCRIPTOR.fields_by_name)
     return syntax_error("protobuf text format", line, column, problem)
 

@@ -1,24 +1,23 @@
 """Reads a cluster or a profile from any of the forms that people have it in."""
 
-import re
-from pathlib import PurePath
 from typing import Any
 
-from clusterbook.api_types.forms import FORM_OF_SUFFIX, InputForm, MessageName, OutputForm
+from clusterbook.api_types.forms import InputForm, MessageName, OutputForm
 from clusterbook.definition.draft import prepare
 from clusterbook.definition.imported import MESSAGE_OF, Imported
-from clusterbook.definition.importers import hostlist, tf_config
+from clusterbook.definition.importers import embedded, tf_config
+from clusterbook.definition.importers.guess import assuming, guess_form
+from clusterbook.definition.importers.hostlist import read_hostlist
 from clusterbook.definition.importers.tfjob import read_tfjob
-from clusterbook.definition.manifests import holds_manifest, read_manifests, write_manifest
+from clusterbook.definition.manifests import read_manifests, write_manifest
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, bad_parameter, refusal
 from clusterbook.text import listing
 from clusterbook.wire import formats, json_reader, json_syntax
 from clusterbook.wire.limits import check_size
-from clusterbook.wire.schema import new
-from clusterbook.wire.topology import add_job
+from clusterbook.wire.schema import Message, new
 
-__all__ = ["MESSAGE_OF", "TOPOLOGY_FORMS", "Imported", "convert", "guess_form", "read", "write"]
+__all__ = ["MESSAGE_OF", "TOPOLOGY_FORMS", "Imported", "assuming", "convert", "guess_form", "read", "write"]
 
 TOPOLOGY_FORMS = ("tf_config", "cluster_spec", "tfjob", "hostlist")
 
@@ -30,25 +29,28 @@ def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imp
     report = Report()
     if name != "ServerDef" or form not in ("json", *TOPOLOGY_FORMS):
         return Imported(formats.read(name, data, form, report, chunk), report, form=form)
-    text, value = json_syntax.decode_text(data), None
-    if form not in ("hostlist", "tfjob"):
-        value = _load_json_or_python(text, form, report)
-    if form == "json":
-        is_manifest = isinstance(value, dict) and "apiVersion" in value and "kind" in value
-        form = "tfjob" if is_manifest else tf_config.shape_of(value)
-
-    server_def = new(name)
-    if form == "json":
-        json_reader.fill(server_def, value, report)
-    elif form == "tf_config":
-        server_def = tf_config.read_tf_config(value, report)
-    elif form == "cluster_spec":
-        server_def = tf_config.read_cluster_spec(value, report)
-    elif form == "hostlist":
-        add_job(server_def, "worker", dict(enumerate(hostlist.read_hostlist(text, report))))
+    if form == "hostlist":
+        server_def = read_hostlist(data, report)
+    elif form == "tfjob":
+        server_def = read_tfjob(json_syntax.decode_text(data), report)
     else:
-        server_def = read_tfjob(text, report)
+        server_def, form = _read_by_shape(json_syntax.decode_text(data), form, report)
     return Imported(server_def, report, topology_only=form in TOPOLOGY_FORMS, form=form)
+
+
+def _read_by_shape(text: str, form: InputForm, report: Report) -> tuple[Message, InputForm]:
+    """For the forms that are written as JSON. Also gives the one that the text turned out to be."""
+    value = _load_dictionary(text, form, report)
+    shape = tf_config.shape_of(value)
+    if form == "json" and _is_kubernetes(value):
+        return read_tfjob(text, report), "tfjob"
+    if form == "tf_config" or shape == "tf_config":
+        return tf_config.read_tf_config(value, report), "tf_config"
+    if form == "cluster_spec" or shape == "cluster_spec":
+        return tf_config.read_cluster_spec(value, report), "cluster_spec"
+    server_def = new("ServerDef")
+    json_reader.fill(server_def, value, report)
+    return server_def, "json"
 
 
 def _only_manifest(name: MessageName, data: bytes) -> Imported:
@@ -72,18 +74,26 @@ def _only_manifest(name: MessageName, data: bytes) -> Imported:
     return manifest.imported
 
 
-def _load_json_or_python(text: str, form: InputForm, report: Report) -> Any:
+def _load_dictionary(text: str, form: InputForm, report: Report) -> Any:
+    """The JSON that the text is, or else the one TF_CONFIG or ClusterSpec that it holds."""
     try:
         value = json_syntax.load(text, report)
-        is_quoted_whole = isinstance(value, str) and value.lstrip().startswith("{")  # As in a pod's JSON.
-        return json_syntax.load(value, report) if is_quoted_whole else value
     except Invalid as not_json:
         if not_json.findings[0]["code"] != "syntax":
             raise
-        value = json_syntax.load(tf_config.python_to_json(text), report)
-        if form == "json" and tf_config.shape_of(value) == "json":
-            raise  # Only TF_CONFIG and ClusterSpec are known as Python dicts.
+        value = embedded.take_only_one(text, report)
+        # A ServerDef is read strictly, as JSON alone.
+        if value is None or (form == "json" and tf_config.shape_of(value) == "json"):
+            raise
         return value
+    is_itself = isinstance(value, dict) and ("cluster" in value or value.get("kind") == "TFJob")
+    if isinstance(value, str) or (not is_itself and "TF_CONFIG" in text):  # As in a pod's JSON.
+        return embedded.take_only_one(text, report) or value
+    return value
+
+
+def _is_kubernetes(value: object) -> bool:
+    return isinstance(value, dict) and "apiVersion" in value and "kind" in value
 
 
 def convert(name: MessageName, data: bytes, source: InputForm, target: OutputForm, chunk: int = 0) -> bytes:
@@ -106,24 +116,3 @@ def write(imported: Imported, form: OutputForm, name: str = "unnamed") -> bytes:
         profile=imported.profile,
         labels=imported.labels,
     )
-
-
-def guess_form(name: MessageName, data: bytes, filename: str = "") -> InputForm:
-    """The form of a file or a paste whose user did not name one."""
-    form: InputForm | None = FORM_OF_SUFFIX.get(PurePath(filename).suffix.lower())
-    if form in (None, "manifest") and holds_manifest(data):
-        return "manifest"
-    if form:
-        return "tfjob" if form == "manifest" else form
-    try:
-        text = json_syntax.decode_text(data)
-    except Invalid:
-        return "protobuf"
-    if re.search(r"[\x00-\x08\x0e-\x1f]", text):
-        return "protobuf"
-    if re.search(r"\bkind[\"']?: *[\"']?TFJob\b|^apiVersion:", text, re.MULTILINE):
-        return "tfjob"
-    start = re.sub(r"#.*", "", text[:65536]).lstrip()
-    if re.match(r"""\{|\[\s*["'{]|(export\s+)?TF_CONFIG\s*=|ClusterSpec\(""", start):
-        return "json"
-    return "text" if name != "ServerDef" or re.search(r"""[{<]|:\s*+["']""", start) else "hostlist"

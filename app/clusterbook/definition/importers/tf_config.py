@@ -1,10 +1,11 @@
-"""TF_CONFIG and ClusterSpec dictionaries, as JSON or as Python prints them."""
+"""TF_CONFIG and ClusterSpec dictionaries."""
 
-import re
 from typing import Any, Literal
 
+from clusterbook.definition.importers.braces import ROLES
 from clusterbook.findings import Report, child, refusal
 from clusterbook.text import did_you_mean, quote
+from clusterbook.wire.addresses import is_open, replica_count
 from clusterbook.wire.json_reader import spellings
 from clusterbook.wire.json_scalars import BadValue, read_index, read_text, read_value, wrong_type
 from clusterbook.wire.json_syntax import repeated_key
@@ -12,41 +13,17 @@ from clusterbook.wire.limits import check_task_count, check_value_count
 from clusterbook.wire.schema import Message, new
 from clusterbook.wire.topology import Tasks, add_job
 
-_ROLES = ("chief", "master", "worker", "ps", "evaluator")
-_USUAL_KEYS = ("cluster", "task", "environment", "job", "model_dir")
+_USUAL_KEYS = ("cluster", "task", "rpc_layer", "environment", "job", "model_dir")
 _MEANINGFUL_KEYS = ("cluster", "task", "rpc_layer", "rpc_options", "session_config", "default_session_config")
-_WRAPPER = re.compile(r"\s*+(?:(?:export\s++)?TF_CONFIG\s*+=\s*+['\"]?|ClusterSpec\()(?=\{)")
-_PYTHON_TOKEN = re.compile(
-    r"""(?P<double>"(?:[^"\\\n]++|\\.)*+"?)|u?'(?P<single>(?:[^'\\\n]++|\\.)*+)'?"""
-    r"|(?P<key>\b[0-9]++(?=\s*+:))|\b(?:True|False|None)\b|[()]|,(?=\s*+[\]})])"
-)
-_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]", ",": " "}
-
-
-def python_to_json(text: str) -> str:
-    """Respells a Python dict as JSON. Tokens keep their places, so that errors point into the user's text."""
-    check_value_count(sum(map(text.count, "'\"(),:")) // 2)
-    if wrapper := _WRAPPER.match(text):
-        text = re.sub(r"\S", " ", wrapper[0]) + text[wrapper.end() :].rstrip().removesuffix(";").rstrip(
-            "'\")"
-        )
-    return _PYTHON_TOKEN.sub(_respell, text)
-
-
-def _respell(token: re.Match[str]) -> str:
-    if token.lastgroup == "single":
-        inner = re.sub(r"""\\.|\"""", lambda m: {"\\'": "'", '"': '\\"'}.get(m[0], m[0]), token["single"])
-        return f'"{inner}"'.rjust(len(token[0]))
-    if token.lastgroup == "key":
-        return f'"{token[0]}"'
-    return _PYTHON_WORDS.get(token[0], token[0])
+_TASK_KEYS = ("type", "index", "trial", "cloud")
+_MOST_KEYS = 10_000  # Each is compared with the meaningful ones, which is slow.
 
 
 def shape_of(value: object) -> Literal["json", "tf_config", "cluster_spec"]:
     """Tells a ServerDef ("json"), a TF_CONFIG and a ClusterSpec apart, even when they have faults."""
     if not isinstance(value, dict) or not value:
         return "json"
-    if all(map(_is_job, value.values())):
+    if (jobs := _without_nulls(value)) and all(map(_is_job, jobs.values())):
         return "cluster_spec"
     cluster = value.get("cluster")
     if isinstance(cluster, dict) and any(map(_is_job, cluster.values())):
@@ -66,6 +43,11 @@ def shape_of(value: object) -> Literal["json", "tf_config", "cluster_spec"]:
     return "cluster_spec"
 
 
+def _without_nulls(jobs: dict[str, Any]) -> dict[str, Any]:
+    """Go writes a job that it does not have as null."""
+    return {name: tasks for name, tasks in jobs.items() if tasks is not None}
+
+
 def _is_job(value: object) -> bool:
     if isinstance(value, list):
         return bool(value) and isinstance(value[0], str)
@@ -79,21 +61,34 @@ def _has_messages(value: object) -> bool:
 
 def read_tf_config(value: object, report: Report) -> Message:
     if not isinstance(value, dict) or "cluster" not in value:
-        hint = (
-            did_you_mean("cluster", value).replace("Did you mean", "Is it misspelt as")
-            if isinstance(value, dict)
-            else ""
-        )
         raise refusal(
-            "no_tasks", "/cluster", f'A TF_CONFIG is an object with a "cluster" key, and this has none.{hint}'
+            "no_tasks",
+            "/cluster",
+            f'A TF_CONFIG is an object with a "cluster" key, and this has none.{_why_no_cluster(value)}',
         )
+    check_value_count(len(value), _MOST_KEYS)
     server_def = read_cluster_spec(value["cluster"], report)
     for key in value:
         if key not in _USUAL_KEYS:
             _check_other_key(key, value[key], report)
     if value.get("task") is not None:
         _read_own_task(server_def, value["task"], report)
+    if value.get("rpc_layer") is not None:
+        try:
+            server_def.protocol = read_text(value["rpc_layer"])
+        except BadValue as fault:
+            fault.report(report, "/protocol")
     return server_def
+
+
+def _why_no_cluster(value: object) -> str:
+    if not isinstance(value, dict):
+        return ""
+    if "sparseCluster" in value:
+        return ' Its "sparseCluster" shows one task only a part of the cluster. Give the TFJob instead.'
+    if any(_is_job(value.get(role)) for role in ROLES):
+        return ' Put the jobs inside "cluster", or give the format as cluster_spec.'
+    return did_you_mean("cluster", value).replace("Did you mean", "Is it misspelt as")
 
 
 def _check_other_key(key: str, value: Any, report: Report) -> None:
@@ -106,16 +101,20 @@ def _check_other_key(key: str, value: Any, report: Report) -> None:
             f"{quote(key)} belongs to a ServerDef, but the cluster is written as in TF_CONFIG, which carries "
             'only a topology. Remove it, or write it all as a ServerDef: {"cluster": {"job": [...]}}.',
         )
-    elif key in _ROLES and _is_job(value):
+    elif _is_job(value) and (key in ROLES or all(map(_has_port, addresses))):
         report.error("mixed_shapes", "", f'The job {quote(key)} is outside "cluster". Move it inside.')
-    elif value not in (None, "", "grpc", {}) and (
-        report.hint(key, _MEANINGFUL_KEYS) or (_is_job(value) and all(_has_port(item) for item in addresses))
-    ):
-        report.warning("not_saved", "", f"Only a TF_CONFIG's topology is saved, not {quote(key)}. Remove it.")
+    elif value not in (None, "", {}) and did_you_mean(key, _MEANINGFUL_KEYS):
+        report.warning(
+            "not_saved",
+            child("", key),
+            f"Only a TF_CONFIG's cluster and rpc_layer are saved, not {quote(key)}. Correct it or remove it.",
+        )
 
 
 def _has_port(value: object) -> bool:
-    return isinstance(value, str) and ":" in value and value.rpartition(":")[2].strip().isdigit()
+    if not isinstance(value, str) or "/" in value:
+        return False
+    return is_open(value) or (":" in value and value.rpartition(":")[2].strip().isdigit())
 
 
 def _read_own_task(server_def: Message, task: Any, report: Report) -> None:
@@ -126,10 +125,10 @@ def _read_own_task(server_def: Message, task: Any, report: Report) -> None:
             raise wrong_type('"task" to be like {"type": "worker", "index": 0}', task)
         job = read_text("" if task.get("type") is None else task["type"]).strip()
         pointer = "/task_index"
-        if strays := [key for key in task if key not in ("type", "index", "trial", "cloud")]:
-            report.warning(
-                "not_saved", "", f'A task has a "type" and an "index", so {quote(strays[0])} is ignored.'
-            )
+        for key in task:
+            if key not in _TASK_KEYS:
+                message = f'A task has a "type" and an "index", so {quote(key)} is ignored.'
+                report.warning("not_saved", child("/task", key), message)
         index = task.get("index", 0)
         field = server_def.DESCRIPTOR.fields_by_name["task_index"]
         index = read_value(field, index.strip() if isinstance(index, str) else index)
@@ -147,6 +146,7 @@ def read_cluster_spec(value: object, report: Report) -> Message:
             "/cluster",
             f'Expected jobs like {{"worker": ["host:2222"]}}, but found {quote(value)}.',
         )
+    value = _without_nulls(value)
     check_task_count(max(len(value), sum(len(job) for job in value.values() if isinstance(job, list | dict))))
     server_def = new("ServerDef")
     for position, name in enumerate(sorted(value, key=str.strip)):
@@ -168,6 +168,13 @@ def _read_tasks(job: str, value: object, pointer: str, report: Report) -> Tasks:
             if not isinstance(address, str):
                 raise wrong_type(f"an address in quotes for task {index} of job {quote(job)}", address)
             tasks[index] = read_text(address)
+            if replica_count(address) > 1:
+                report.warning(
+                    "replicas_doubtful",
+                    child(pointer, index),
+                    f"{quote(address)} is one task of job {quote(job)}, with replicas. "
+                    "If these are tasks, split the text at its commas.",
+                )
         except BadValue as fault:
             fault.report(report, child(pointer, key))
     return tasks

@@ -11,7 +11,6 @@ from clusterbook.definition.imported import MESSAGE_OF, Imported
 from clusterbook.definition.manifests.jobs import JobsReader
 from clusterbook.definition.manifests.lines import line_finder
 from clusterbook.definition.names import check_label, check_name
-from clusterbook.definition.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.definition.yaml_syntax import Document, Mapping, load_documents, split_lines
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, child, in_file, refusal
@@ -19,6 +18,7 @@ from clusterbook.text import did_you_mean, listing, quote
 from clusterbook.wire import json_reader
 from clusterbook.wire.json_syntax import decode_text
 from clusterbook.wire.limits import check_size
+from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.wire.schema import Message, new
 
 _KINDS: dict[str, Kind] = {"Cluster": "clusters", "Profile": "profiles"}
@@ -118,7 +118,10 @@ def _identify(document: Document) -> tuple[Kind, str]:
 
 def _kind(manifest: Mapping) -> Kind:
     if manifest.get("kind") is None:
-        raise _fault('The manifest has no kind. Add "kind: Cluster" or "kind: Profile".')
+        raise _fault(
+            f"This YAML has no kind, only {listing(manifest)}, so it is neither a manifest nor a TFJob. "
+            'A manifest has "kind: Cluster", a name and jobs.'
+        )
     kind = _text("kind", manifest["kind"])
     if kind == "TFJob":
         raise _fault("This is a TFJob, which has a format of its own. Read it as tfjob.")
