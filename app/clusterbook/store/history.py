@@ -44,11 +44,11 @@ def compare(database: Database, caller: Caller, key: Key, base: str | None = Non
         before = versions.values_of(old, versions.message_of(session, old)) if old else {}
         changes = diff(before, versions.values_of(new, versions.message_of(session, new)))
         old_number = old.number if old else 0
-        authors = _authors(session, key, old_number, new.number)
+        saved_by = authors(session, key, old_number, new.number)
     return {
         "base": old_number,
         "version": new.number,
-        "authors": authors,
+        "authors": saved_by,
         "changes": changes,
         "summary": summarise(changes),
     }
@@ -58,10 +58,10 @@ def authors_between(database: Database, caller: Caller, key: Key, one: int, othe
     """Who saved the versions after the lower number, up to the higher. The earliest is first."""
     caller.require("reader", key)
     with database.read() as session:
-        return _authors(session, key, one, other)
+        return authors(session, key, one, other)
 
 
-def _authors(session: Session, key: Key, one: int, other: int) -> list[str]:
+def authors(session: Session, key: Key, one: int, other: int) -> list[str]:
     low, high = sorted((one, other))
     between = select(Version.author).where(
         versions.belongs(Version, key), Version.number > low, Version.number <= high

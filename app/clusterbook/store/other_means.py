@@ -1,0 +1,126 @@
+"""Finds what people set by other means since the last apply, and a manifest would undo."""
+
+from sqlmodel import Session, col, select
+
+from clusterbook.api_types.records import LabelMove
+from clusterbook.definition.undoing import Contents, Edit, Subject, edits
+from clusterbook.store import audit, history, labels, versions
+from clusterbook.store.names import Key
+from clusterbook.store.new_versions import Saved
+from clusterbook.store.proposals import Newest
+from clusterbook.store.tables.applies import LastApply
+from clusterbook.store.tables.audit import AuditEntry
+from clusterbook.store.tables.records import Version
+from clusterbook.store.tables.reviews import LabelRequest
+from clusterbook.text import listing, quote
+
+# Older versions than these are taken as one step, and their authors are named together.
+_VERSIONS_TOLD_APART = 30
+_EDITS_SHOWN = 6
+_FROM_PROFILE = ("profile", "default_session_config.rpc_options")
+
+
+def undone(session: Session, key: Key, newest: Newest, last: LastApply | None, saved: Saved) -> list[str]:
+    """A sentence for each change. If the record was never applied, all of its history is by other means."""
+    if newest.archived:
+        return [f"{_archiver(session, key)} archived it"]
+    sentences = []
+    applied = last.version if last else 0
+    if saved.is_new_version and applied != newest.version.number:
+        sentences += _undone_values(session, key, applied, newest.version, saved)
+    for move in saved.label_moves:
+        if move["before"] != _label_as_applied(session, last, move["label"]):
+            sentences.append(_who_moved(session, key, move))
+    return sentences
+
+
+def _undone_values(session: Session, key: Key, applied: int, newest: Version, saved: Saved) -> list[str]:
+    wanted = Contents(versions.values_of(saved.version, saved.message))
+    follows_profile = _follows_profile(newest, saved.version)
+
+    def undone_between(before: Contents, after: Contents) -> list[Edit]:
+        return [
+            edit
+            for edit in edits(before, after)
+            if edit.is_undone_by(wanted) and not (follows_profile and _is_from_profile(edit))
+        ]
+
+    current = _contents(session, key, newest.number)
+    standing = undone_between(_contents(session, key, applied), current)
+    unexplained = {edit.subject for edit in standing}
+    if not applied:
+        # Comparing with nothing at all shows no removals, so look for those of what the manifest adds.
+        unexplained |= {edit.subject for edit in edits(current, wanted)}
+
+    sentences: list[str] = []
+    high, after = newest.number, current
+    while unexplained and high > applied:
+        low = high - 1 if newest.number - high < _VERSIONS_TOLD_APART else applied
+        before = _contents(session, key, low)
+        if lost := _take(unexplained, undone_between(before, after)):
+            sentences.insert(0, _sentence(session, key, low, high, lost))
+        high, after = low, before
+    if lost := _take(unexplained, standing):  # Such as a new order that took two versions to reach.
+        sentences.append(_sentence(session, key, applied, newest.number, lost))
+    return sentences
+
+
+def _take(unexplained: set[Subject], found: list[Edit]) -> list[Edit]:
+    taken = [edit for edit in found if edit.subject in unexplained]
+    unexplained.difference_update(edit.subject for edit in taken)
+    return taken
+
+
+def _contents(session: Session, key: Key, number: int) -> Contents:
+    if number == 0:
+        return Contents({})
+    version = versions.numbered(session, key, number)
+    return Contents(versions.values_of(version, versions.message_of(session, version)))
+
+
+def _follows_profile(newest: Version, wanted: Version) -> bool:
+    """Moving on to a later version of the same profile takes nothing back."""
+    if newest.profile_version is None or wanted.profile_version is None:
+        return False
+    return newest.profile_name == wanted.profile_name and wanted.profile_version >= newest.profile_version
+
+
+def _is_from_profile(edit: Edit) -> bool:
+    return isinstance(edit.subject, str) and edit.subject.startswith(_FROM_PROFILE)
+
+
+def _sentence(session: Session, key: Key, low: int, high: int, lost: list[Edit]) -> str:
+    what = "; ".join(edit.in_words[:300] for edit in lost[:_EDITS_SHOWN])
+    if len(lost) > _EDITS_SHOWN:
+        what += f"; and {len(lost) - _EDITS_SHOWN:,} more"
+    if high - low > 1:
+        return f"{listing(history.authors(session, key, low, high))}, in versions {low + 1} to {high}, {what}"
+    version = versions.numbered(session, key, high)
+    why = f" ({quote(version.message)})" if version.message else ""
+    return f"{version.author}, in version {high}{why}, {what}"
+
+
+def _label_as_applied(session: Session, last: LastApply | None, label: str) -> int | None:
+    """Where the last apply left the label, or where the approval of one of its requests took it."""
+    if last is None:
+        return None
+    approved = select(LabelRequest.version).where(
+        col(LabelRequest.id).in_(last.requests), LabelRequest.label == label, LabelRequest.state == "approved"
+    )
+    # An approval outdates the label's other requests, so there is one at most.
+    return (session.exec(approved).first() if last.requests else None) or last.labels.get(label)
+
+
+def _who_moved(session: Session, key: Key, move: LabelMove) -> str:
+    entry = labels.last_change(session, key, move["label"])
+    who = entry.actor if entry else "someone"
+    if move["before"] is None:
+        return f'{who} removed the label "{move["label"]}"'
+    return f'{who} moved the label "{move["label"]}" to version {move["before"]}'
+
+
+def _archiver(session: Session, key: Key) -> str:
+    actors = select(AuditEntry.actor).where(
+        AuditEntry.record == key.name, AuditEntry.kind == key.kind, audit.action_without_index() == "archive"
+    )
+    return session.exec(actors.order_by(col(AuditEntry.sequence).desc()).limit(1)).one()
