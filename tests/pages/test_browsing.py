@@ -100,6 +100,12 @@ def test_a_clusters_audit_tab_lists_no_namesake(browse, sqlite_server, api, name
     expect(page.locator("tbody tr")).to_have_count(1)
 
 
+def test_the_reference_shows_every_body(admin):
+    paths = admin.get("/openapi.json").json()["paths"]
+    bodies = sum("requestBody" in operation for path in paths.values() for operation in path.values())
+    assert admin.get("/docs").text.count(">Body</") == bodies > 4
+
+
 def test_open_addresses_are_explained_and_never_downloaded_as_a_task(admin, api, name):
     api.save(name, server_def(chief=["head:2222"], worker=["*:2222", "*+"]))
     for page in ("", "/diff", "/blame"):

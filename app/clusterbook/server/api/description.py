@@ -30,7 +30,10 @@ _PATH_PATTERNS = {"name": NAME, "label": NAME, "id": LAUNCH_ID}
 
 FILE_BODY = {
     "requestBody": {
-        "description": "The bare file, whatever the Content-Type.",
+        "description": (
+            "The bare file, up to 16 MiB, with no wrapper. It is read as JSON, or as protobuf if the "
+            "Content-Type says so. `from` names any other form, such as a TFJob, a host list or a manifest."
+        ),
         "content": {
             "application/json": {"schema": {}, "example": {"worker": ["node1:2222", "node2:2222"]}},
             "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
