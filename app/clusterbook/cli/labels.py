@@ -27,12 +27,9 @@ def label(
     ] = None,
 ) -> None:
     """Point a label, such as prod, at a version. If it is protected, open a request."""
-    from clusterbook.client.api.labels import LabelMethods
-
     if delete == (ref is not None):
         raise ClusterbookError("Give the REF that the label should name, or --delete.")
-    chosen = options.records(context)
-    records = LabelMethods(chosen.client, chosen.kind)
+    records = options.records(context)
     if ref is None:
         records.unlabel(name, label, expected=expect)
         output.line(f"Removed {label} from {name}.")

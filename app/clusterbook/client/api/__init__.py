@@ -7,12 +7,14 @@ from clusterbook.api_types.records import (
     ProfileUser,
 )
 from clusterbook.client.api.access import AccessMethods
+from clusterbook.client.api.applies import ApplyMethods
+from clusterbook.client.api.hosts import HostMethods
 from clusterbook.client.api.launches import LaunchMethods
 from clusterbook.client.api.records import Records
 from clusterbook.client.api.reviews import ReviewMethods
 
 
-class Client(AccessMethods, LaunchMethods, ReviewMethods):
+class Client(AccessMethods, ApplyMethods, HostMethods, LaunchMethods, ReviewMethods):
     """`url` and `token` default to CLUSTERBOOK_URL and CLUSTERBOOK_TOKEN, then to the saved login."""
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:

@@ -3,12 +3,14 @@
 from fastapi import APIRouter, Depends, FastAPI
 
 from clusterbook.server.api import (
+    applies,
     audit,
     boot,
     convert,
     description,
     health,
     history,
+    hosts,
     labels,
     people,
     records,
@@ -28,6 +30,8 @@ def install(app: FastAPI) -> None:
     for kind, own in (("clusters", boot.router), ("profiles", records.profile_router)):
         for router in (records.router, history.router, labels.router, reviews.record_router, own):
             api.include_router(router, prefix=f"/{kind}", tags=[kind])
+    api.include_router(hosts.router, tags=["hosts"])
+    api.include_router(applies.router, tags=["manifests"])
     api.include_router(convert.router, tags=["convert"])
     api.include_router(reviews.router, tags=["reviews"])
     api.include_router(tokens.router, tags=["access"])
