@@ -50,7 +50,7 @@ def test_other_replicas_are_tried(front, sqlite_server, name):
     assert not task.from_copy
 
 
-@pytest.mark.parametrize("fault", [500, 408, 429, "damage", "no digest", "silence", "trickle"])
+@pytest.mark.parametrize("fault", [500, 408, 429, 404, 403, 302, "damage", "no digest", "silence", "trickle"])
 def test_each_kind_of_outage_boots_from_the_copy_without_waiting(front, name, fault, caplog):
     served = clusterbook.fetch(name, "worker", 0, launch="run-1")
     front.lasting = fault
@@ -64,15 +64,6 @@ def test_the_deadline_ends_an_outage_with_no_copy(front, name, fault):
     front.lasting = fault
     with pytest.raises(clusterbook.Unavailable, match=f"Gave up after 0.5 s. {front.url}"):
         clusterbook.fetch(name, "worker", 0, timeout=0.5)
-
-
-@pytest.mark.parametrize("status", [400, 401, 403, 404, 409, 422])
-def test_a_refusal_is_never_an_outage(front, name, status):
-    clusterbook.fetch(name, "worker", 0, ref=1)
-    front.lasting = status
-    with pytest.raises(clusterbook.ClusterbookError, match=str(status)) as raised:
-        clusterbook.fetch(name, "worker", 0, ref=1, timeout=FOR_EVER)
-    assert not isinstance(raised.value, clusterbook.Unavailable)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
 """One request to one replica, with every failure turned into one of our errors."""
 
+import time
 from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from clusterbook import errors
 from clusterbook.client.settings import Connection
+from clusterbook.client.transport import transport
 
 _ERRORS = {
     error.status: error
@@ -27,15 +30,21 @@ _ERRORS = {
 _WORTH_RETRYING = (408, 429)
 
 
-class NotReached(errors.Unavailable):
-    """The request was never sent, so another replica can take it whatever it does."""
+class Outage(errors.Unavailable):
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class NotReached(Outage):
+    """Clusterbook never got the request, so another replica can take it whatever it does."""
 
 
 def session(connection: Connection) -> httpx.Client:
     # With transports given, httpx leaves the proxy variables alone: it fails on common ones, such as an
     # IPv6 address in no_proxy.
     mounts = {
-        f"{url.scheme}://{url.netloc.decode()}": _transport(url) for url in map(_parsed, connection.urls)
+        f"{url.scheme}://{url.netloc.decode()}": transport(url) for url in map(_parsed, connection.urls)
     }
     headers = {b"Authorization": f"Bearer {connection.token}".encode()}
     return httpx.Client(headers=headers, transport=next(iter(mounts.values())), mounts=mounts)
@@ -46,22 +55,6 @@ def _parsed(url: str) -> httpx.URL:
         return httpx.URL(url)
     except httpx.InvalidURL as error:
         raise errors.Invalid(f"{url!r} is not a server's address: {error}") from error
-
-
-def _transport(url: httpx.URL) -> httpx.HTTPTransport:
-    proxies = getproxies()
-    is_direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc.decode())
-    proxy = None if is_direct else proxies.get(url.scheme) or proxies.get("all")
-    try:
-        # Loading the certificate authorities takes longer than a fetch, and plain HTTP has no use for them.
-        return httpx.HTTPTransport(
-            verify=url.scheme == "https", proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}")
-        )
-    except (ImportError, ValueError, httpx.InvalidURL) as error:
-        raise errors.ClusterbookError(
-            f"Cannot use the proxy in {url.scheme}_proxy or all_proxy. Correct it, "
-            f"or add {url.host} to no_proxy."
-        ) from error
 
 
 def path(*segments: object) -> str:
@@ -99,11 +92,36 @@ def send(
 
 def _error_of(url: str, response: httpx.Response) -> errors.ClusterbookError:
     status = response.status_code
-    is_outage = status >= 500 or status in _WORTH_RETRYING
-    kind = _ERRORS.get(status, errors.Unavailable if is_outage else errors.ClusterbookError)
+    problem = _problem(response)
+    if problem is None:
+        # Only Clusterbook can refuse. An ingress with no ready backend, for one, answers a plain 404.
+        text = f"{url} answered {status} {response.reason_phrase}"
+        if status >= 500:
+            return Outage(f"{text}.", _retry_after(response))
+        if response.has_redirect_location:
+            text += f", and points to {response.headers['location']}"
+        return NotReached(f"{text}. That is not Clusterbook's answer: check the URL.", _retry_after(response))
+    if status not in _ERRORS and (status >= 500 or status in _WORTH_RETRYING):
+        return Outage(problem["detail"], _retry_after(response))
+    return _ERRORS.get(status, errors.ClusterbookError)(problem["detail"], problem.get("findings", ()))
+
+
+def _problem(response: httpx.Response) -> dict[str, Any] | None:
+    """The body, if it is an error as Clusterbook words them."""
+    if response.headers.get("content-type", "").startswith("application/problem+json"):
+        with suppress(ValueError):
+            body = response.json()
+            if isinstance(body, dict) and isinstance(body.get("detail"), str):
+                return body
+    return None
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """In seconds. The header holds either those or a date."""
+    text = response.headers.get("retry-after", "")
+    if text.isdecimal():
+        return float(text)
     try:
-        problem = response.json()
-        return kind(str(problem["detail"]), problem.get("findings", ()))
-    except (ValueError, KeyError, TypeError):
-        moved = f", and points to {response.headers['location']}" if response.has_redirect_location else ""
-        return kind(f"{url} answered {status} {response.reason_phrase}{moved}.")
+        return parsedate_to_datetime(text).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0
