@@ -159,3 +159,9 @@ def test_any_form_converts_to_a_manifest():
 def test_aliases_are_measured_without_being_written_out(first, step, code):
     chain = "".join(f"a{n + 1}: &a{n + 1} {step.format(n)}\n" for n in range(40))
     assert [finding["code"] for finding in findings(f"a0: &a0 {first}\n{chain}", "manifest")] == [code]
+
+
+def test_the_ranges_of_a_whole_file_are_limited():
+    text = "---\nkind: Cluster\nname: a\njobs: {worker: 'gpu[1-100000]'}\n" * 1000
+    with pytest.raises(Invalid, match="1,000,000 values"):
+        read_manifests(text.encode())

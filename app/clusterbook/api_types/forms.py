@@ -1,6 +1,6 @@
 """The messages that Clusterbook handles, and the forms that they are read from and written in."""
 
-from typing import Any, Literal
+from typing import Literal
 
 MessageName = Literal[
     "ServerDef", "RPCOptions", "RecvBufRespExtra", "ClusterDef", "ConfigProto", "ClusterDeviceFilters"
@@ -21,7 +21,7 @@ RecordForm = Literal["protobuf", "delimited", "json", "text"]
 TaskForm = Literal[RecordForm, "tf_config"]
 VersionForm = Literal[RecordForm, "manifest"]
 OutputForm = Literal[TaskForm, "manifest", "raw"]
-FORM_OF_SUFFIX: dict[str, Any] = {
+FORM_OF_SUFFIX: dict[str, OutputForm] = {
     ".json": "json",
     ".pb": "protobuf",
     ".binpb": "protobuf",

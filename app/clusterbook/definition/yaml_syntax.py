@@ -28,6 +28,7 @@ _PLAIN_TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")  # All that YAML counts as one.
 _TEMPLATE_STATEMENT = re.compile(r"\s*+\{[{%]")
 _SYNTAX_HINTS = {
+    r"^```": "Remove the Markdown fence",
     r"^ *+\t": "Indent with spaces, not tabs",
     r"(?<![^\s\[,])\*(?![A-Za-z_])": 'Put an open address in quotes, as in "*" or "*+"',
     r"\w\[[0-9]|(?<![\"'])\[[0-9A-Fa-f]*+:[0-9A-Fa-f:]++\]": "Put an address that has brackets in quotes",
@@ -83,6 +84,8 @@ def _explain(error: Any, lines: list[str]) -> Invalid:
             problem = f"{quote(placeholder[0])} is {NOT_FILLED_IN}"
             return syntax_error("YAML", number + 1, placeholder.start() + 1, problem)
     hints = [hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, lines[at])]
+    if odd := next((number for number, line in enumerate(lines[: at + 1], 1) if "\u00a0" in line), None):
+        hints.append(f"Line {odd} has a no-break space, as from a web page. Replace it with a plain one")
     problem = ". ".join([printable(str(error.problem)[:300]), *hints])
     return syntax_error("YAML", at + 1, error.problem_mark.column + 1, problem)
 

@@ -24,7 +24,7 @@ _YAML_START = re.compile(r"---|[\w.-]++:(?: |\n[ -])")
 
 
 def guess_form(name: MessageName, data: bytes, filename: str = "") -> InputForm:
-    by_suffix: InputForm | None = FORM_OF_SUFFIX.get(PurePath(filename).suffix.lower())
+    by_suffix = FORM_OF_SUFFIX.get(PurePath(filename).suffix.lower())
     is_yaml_file = by_suffix == "manifest"
     if by_suffix and not is_yaml_file:
         return "manifest" if by_suffix == "json" and holds_manifest(data) else by_suffix

@@ -52,7 +52,8 @@ _OTHER_ENTRIES = {
         "has a range as Ansible or a shell writes it. Write it as Slurm does, like gpu[01-16]"
     ),
     rf"(?i:{'|'.join(sorted(MAYBE_HOSTS))}|hosts?|hostnames?|nodes|nodelist|name|address|ip|port|total)": (
-        "looks like a heading. Remove it, or give it a port if it is a host"
+        "looks like a heading, but no column of hosts was found under it. "
+        'Head that column "host", or give this a port if it is a host'
     ),
     r"(?i:null|\(null\)|none|nan|n/a|idle|alloc|allocated|mix|mixed|drain|drained|down|up|ready|notready)": (
         "looks like a state, or a failed command's output. Remove it, or give it a port if it is a host"

@@ -17,7 +17,7 @@ from clusterbook.wire.topology import Tasks, add_job
 class JobsReader:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._addresses = 0
+        self.address_count = 0
         # The line of each job, and of each of its tasks, in the order of the message's jobs.
         self.lines: list[tuple[int, dict[int, int]]] = []
 
@@ -62,10 +62,10 @@ class JobsReader:
         addresses: list[str] = []
         for _, line in content_lines(entry):
             try:
-                found = expand(line, self._addresses)
+                found = expand(line, self.address_count)
             except BadEntry as fault:
                 raise BadValue("syntax", f"{fault}.") from None
-            self._addresses += sum(map(replica_count, found))
+            self.address_count += sum(map(replica_count, found))
             addresses += found
         return addresses or [""]  # The rules name an empty address.
 

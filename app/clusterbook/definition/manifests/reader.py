@@ -17,7 +17,7 @@ from clusterbook.findings import Report, child, in_file, refusal
 from clusterbook.text import did_you_mean, listing, quote
 from clusterbook.wire import json_reader
 from clusterbook.wire.json_syntax import decode_text
-from clusterbook.wire.limits import check_size
+from clusterbook.wire.limits import check_size, check_value_count
 from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 from clusterbook.wire.schema import Message, new
 
@@ -64,13 +64,20 @@ def read_manifests(data: bytes, file: str = "") -> list[Manifest]:
     try:
         text = decode_text(data)
         lines = split_lines(text)
-        return [_read(document, lines, file) for document in load_documents(text)]
+        manifests, address_count = [], 0
+        for document in load_documents(text):
+            manifest, addresses = _read(document, lines, file)
+            manifests.append(manifest)
+            address_count += addresses
+            check_value_count(address_count)  # Each range is short to write, so a file could hold billions.
+        return manifests
     except Invalid as error:
         findings = in_file(error.findings, file)
         raise Invalid(findings[0]["message"], findings) from None
 
 
-def _read(document: Document, lines: list[str], file: str) -> Manifest:
+def _read(document: Document, lines: list[str], file: str) -> tuple[Manifest, int]:
+    """Also gives the number of addresses that were made."""
     kind, name = _identify(document)
     manifest, message, report = document.value, new(MESSAGE_OF[kind]), Report()
     jobs = JobsReader(report)
@@ -89,7 +96,7 @@ def _read(document: Document, lines: list[str], file: str) -> Manifest:
         message, report, form="manifest", name=name, strategy=strategy, profile=profile, labels=labels
     )
     source = "\n".join(lines[document.span]) + "\n"
-    return Manifest(kind, name, document.line, imported, document.span.start, source)
+    return Manifest(kind, name, document.line, imported, document.span.start, source), jobs.address_count
 
 
 @contextmanager
@@ -117,7 +124,7 @@ def _identify(document: Document) -> tuple[Kind, str]:
 
 
 def _kind(manifest: Mapping) -> Kind:
-    if manifest.get("kind") is None:
+    if "kind" not in manifest:
         raise _fault(
             f"This YAML has no kind, only {listing(manifest)}, so it is neither a manifest nor a TFJob. "
             'A manifest has "kind: Cluster", a name and jobs.'
