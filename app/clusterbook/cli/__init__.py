@@ -21,6 +21,7 @@ from clusterbook.cli import (
     records,
     reviews,
     serve,
+    webhooks,
 )
 from clusterbook.errors import ClusterbookError
 
@@ -52,6 +53,7 @@ app.add_typer(
 app.add_typer(audit.app, name="audit")
 app.add_typer(reviews.requests, name="request")
 app.add_typer(reviews.protections, name="protection")
+app.add_typer(webhooks.app, name="webhook")
 
 
 def _show_version(asked: bool) -> None:

@@ -11,11 +11,11 @@ from sqlmodel import Session, SQLModel, func, select
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.store import audit, versions
-from clusterbook.store.replay import State, access, records, reviews
+from clusterbook.store.replay import State, access, records, reviews, webhooks
 from clusterbook.store.tables.audit import AuditEntry, Head
 from clusterbook.store.tables.records import Version
 
-_REPLAYED = (records, access, reviews)
+_REPLAYED = (records, access, reviews, webhooks)
 
 
 class Broken(ClusterbookError):

@@ -12,9 +12,10 @@ from clusterbook.client.api.hosts import HostMethods
 from clusterbook.client.api.launches import LaunchMethods
 from clusterbook.client.api.records import Records
 from clusterbook.client.api.reviews import ReviewMethods
+from clusterbook.client.api.webhooks import WebhookMethods
 
 
-class Client(AccessMethods, ApplyMethods, HostMethods, LaunchMethods, ReviewMethods):
+class Client(AccessMethods, ApplyMethods, HostMethods, LaunchMethods, ReviewMethods, WebhookMethods):
     """`url` and `token` default to CLUSTERBOOK_URL and CLUSTERBOOK_TOKEN, then to the saved login."""
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:

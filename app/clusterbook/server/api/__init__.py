@@ -16,6 +16,7 @@ from clusterbook.server.api import (
     records,
     reviews,
     tokens,
+    webhooks,
 )
 from clusterbook.server.api.parameters import refuse_repeats
 from clusterbook.server.paths import API
@@ -34,6 +35,7 @@ def install(app: FastAPI) -> None:
     api.include_router(applies.router, tags=["manifests"])
     api.include_router(convert.router, tags=["convert"])
     api.include_router(reviews.router, tags=["reviews"])
+    api.include_router(webhooks.router, tags=["webhooks"])
     api.include_router(tokens.router, tags=["access"])
     api.include_router(people.router, tags=["access"])
     api.include_router(audit.router, tags=["access"])

@@ -1,0 +1,1 @@
+"""Sends audit entries to the URLs that admins have set."""
