@@ -12,10 +12,13 @@ from clusterbook.server.pages import (
     lists,
     people,
     profile,
+    protections,
     reference,
+    reviews,
     sign_in,
     sign_in_oidc,
     tokens,
+    webhooks,
 )
 from clusterbook.server.pages.editor import routes as editor
 from clusterbook.server.pages.failures import error_page
@@ -38,10 +41,14 @@ def install(app: FastAPI) -> None:
         sign_in_oidc,
         people,
         tokens,
+        protections,
+        reviews,
+        webhooks,
         convert,
         reference,
     ):
         pages.include_router(module.router)
     for kind in ("clusters", "profiles"):
-        pages.include_router(history.router, prefix=f"/{kind}")
+        for router in (history.router, reviews.record_router):
+            pages.include_router(router, prefix=f"/{kind}")
     app.include_router(pages)
