@@ -1,7 +1,7 @@
 FROM python:3.13-slim AS build
 COPY . /source
 RUN python -m venv /opt/clusterbook \
-    && /opt/clusterbook/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+    && /opt/clusterbook/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[granian]'
 
 FROM python:3.13-slim
 COPY --from=build /opt/clusterbook /opt/clusterbook
@@ -11,4 +11,4 @@ USER 10001
 VOLUME /data
 EXPOSE 8422
 ENTRYPOINT ["clusterbook"]
-CMD ["serve", "--host", "0.0.0.0"]
+CMD ["serve", "--host", "0.0.0.0", "--engine", "granian"]

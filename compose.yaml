@@ -2,6 +2,7 @@
 x-replica: &replica
   build: .
   restart: unless-stopped
+  stop_grace_period: 40s  # Requests in flight have 30 s to finish, and the default is 10.
   environment:
     CLUSTERBOOK_DATABASE_URL: postgresql://clusterbook@postgres/clusterbook
     CLUSTERBOOK_ADMIN_TOKEN: ${CLUSTERBOOK_ADMIN_TOKEN:?set it to 20 or more random characters}

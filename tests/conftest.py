@@ -24,13 +24,14 @@ def sqlite_server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def postgres_server(tmp_path_factory, postgres):
-    with Server(tmp_path_factory.mktemp("postgres"), postgres.new_database()) as running:
+    """On the other engine, so that two servers cover both databases and both engines."""
+    with Server(tmp_path_factory.mktemp("postgres"), postgres.new_database(), engine="granian") as running:
         yield running
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def server(request):
-    """A shared server on each database in turn."""
+    """A shared server on SQLite and uvicorn, then one on PostgreSQL and granian."""
     return request.getfixturevalue(f"{request.param}_server")
 
 
@@ -38,6 +39,11 @@ def server(request):
 def database_url(request):
     """An empty database of each kind in turn. None stands for SQLite."""
     return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+
+
+@pytest.fixture(params=["uvicorn", "granian"])
+def engine(request):
+    return request.param
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -62,6 +64,31 @@ def clean_environment(**variables):
     return kept | {name: str(value) for name, value in variables.items() if value is not None}
 
 
+def certificate(folder):
+    """A self-signed certificate for 127.0.0.1, and its key."""
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [require(shutil.which("openssl"), "OpenSSL"), *request.split(), "-out", cert, "-keyout", key]
+    subprocess.run(command, check=True, capture_output=True)
+    return cert, key
+
+
+def descendants(pid):
+    """On Linux."""
+    found = []
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def _runs_a_loop(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return any("eventpoll" in str(file.readlink()) for file in Path(f"/proc/{pid}/fd").iterdir())
+    return False
+
+
 class Api(httpx.Client):
     def save(self, name, value, kind="clusters", **params):
         """Saves over whatever is there, and returns the version."""
@@ -75,7 +102,9 @@ class Api(httpx.Client):
 
 
 class Server:
-    def __init__(self, folder, database_url=None, arguments=(), command=CLUSTERBOOK, **variables):
+    def __init__(
+        self, folder, database_url=None, arguments=(), command=CLUSTERBOOK, engine=None, **variables
+    ):
         self.folder, self.port = Path(folder), free_port()
         self.folder.mkdir(exist_ok=True)
         self.url = f"http://127.0.0.1:{self.port}"
@@ -88,6 +117,9 @@ class Server:
             **{"CLUSTERBOOK_ADMIN_TOKEN": ADMIN_TOKEN} | self.database | variables
         )
         self.command = [*command, "serve", "--port", str(self.port), *arguments]
+        if engine:
+            self.command += ["--engine", engine]
+        self.engine = engine or "uvicorn"
         self._transports = []
         self.admin = self.api(ADMIN_TOKEN)
 
@@ -131,8 +163,34 @@ class Server:
 
     def kill(self):
         if self.process.returncode is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
+            self.signal_all(signal.SIGKILL)
         self.process.wait()
+        eventually(lambda: not self.holds_its_port())  # Workers may outlive their parent by a moment.
+
+    def signal_all(self, number):
+        os.killpg(self.process.pid, number)
+
+    def holds_its_port(self):
+        try:
+            socket.create_server(("127.0.0.1", self.port)).close()
+        except OSError:
+            return True
+        return False
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=60)
+
+    def workers(self):
+        """The processes that answer requests, on Linux."""
+        return [pid for pid in [self.process.pid, *descendants(self.process.pid)] if _runs_a_loop(pid)]
+
+    def peak_memory(self):
+        [worker] = self.workers()
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker}/status").read_text())[1]) * 1024
+
+    def metric(self, start):
+        lines = self.admin.get(f"{self.url}/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
 
     def api(self, token):
         """A client, whose connections are closed when the server's block ends."""

@@ -1,26 +1,35 @@
-"""Runs the command with one fault put into the store, to show that the model catches it."""
+"""Runs the command with the fault that FAULT names put in, to show that a test catches it."""
 
 import itertools
+import os
 import sys
 
+from fastapi.routing import APIRouter
 from sqlmodel import Session
+from starlette.responses import Response
 
 from clusterbook.cli import main
+from clusterbook.server.boot.delivery import Delivery
 from clusterbook.store import freshness, launches
 from clusterbook.store.tables.records import Version
 
-fault = sys.argv.pop(1)
-if fault == "stale read":
+COMMAND = [sys.executable, __file__]
 
+
+def stale_read():
     async def unmoving_head(self):
         return 0, ""
 
     freshness._Sqlite.read = unmoving_head
-elif fault == "mixed launch":
+
+
+def mixed_launch():
     launches._pinned = lambda session, key, ref, launch: launches.Target(
         launches.versions.find(session, key, ref)
     )
-elif fault == "lost write":
+
+
+def lost_write():
     commit, saves = Session.commit, itertools.count()
 
     def forgetful_commit(session):
@@ -29,4 +38,34 @@ elif fault == "lost write":
             commit(session)
 
     Session.commit = forgetful_commit
-main()
+
+
+def boot_path():
+    """A boot fetch that reaches FastAPI's router gets 418, and one of the cluster `broken` raises."""
+    route, answer = APIRouter.__call__, Delivery.answer
+
+    async def route_all_but_fetches(self, scope, receive, send):
+        if any(part in scope.get("path", "") for part in ("/tasks/", "/ranks/")):
+            await Response(status_code=418)(scope, receive, send)
+        else:
+            await route(self, scope, receive, send)
+
+    async def answer_all_but_one(self, wanted, request):
+        if wanted.key.name == "broken":
+            raise RuntimeError("broken on purpose")
+        return await answer(self, wanted, request)
+
+    APIRouter.__call__, Delivery.answer = route_all_but_fetches, answer_all_but_one
+
+
+FAULTS = {
+    "stale read": stale_read,
+    "mixed launch": mixed_launch,
+    "lost write": lost_write,
+    "boot path": boot_path,
+}
+
+if __name__ in ("__main__", "__mp_main__"):  # The second is this file's name in a worker.
+    FAULTS[os.environ["FAULT"]]()
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,6 @@ import os
 import random
 import resource
 import signal
-import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,15 +16,10 @@ ONE, TWO = {"worker": ["a:1"]}, {"worker": ["a:1", "b:1"]}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 
 
-def metric(server, start):
-    lines = server.admin.get(f"{server.url}/metrics").text.splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
-
-
 def start_waiter(pool, server):
     seen = {"If-None-Match": server.admin.get("/clusters/c/ranks/0").headers["etag"]}
     waiting = pool.submit(server.admin.get, "/clusters/c/ranks/0?wait=200", headers=seen)
-    eventually(lambda: metric(server, "clusterbook_waiters") == 1)
+    eventually(lambda: server.metric("clusterbook_waiters") == 1)
     return waiting
 
 
@@ -60,7 +54,11 @@ def test_a_full_disk_refuses_the_save_and_damages_nothing(tmp_path):
             server.process.pid, resource.RLIMIT_FSIZE, (400_000, resource.RLIM_INFINITY)
         )
         refused = server.admin.put("/clusters/c", json=large, headers={"If-Match": "*"})
-        assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
+        assert (refused.status_code, "temporary disk is full" in refused.json()["detail"]) == (507, True)
+        written = (tmp_path / "data" / "clusterbook.db-wal").stat().st_size
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (written, resource.RLIM_INFINITY))
+        refused = server.admin.put("/clusters/c", json=TWO, headers={"If-Match": "*"})
+        assert (refused.status_code, "database's disk is full" in refused.json()["detail"]) == (507, True)
         assert server.admin.get("/clusters/c/ranks/0").headers["clusterbook-version"] == "1"
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, unlimited)
         assert server.admin.save("c", large)["version"] == 2
@@ -68,10 +66,11 @@ def test_a_full_disk_refuses_the_save_and_damages_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])
-def test_sigterm_releases_waiters_and_finishes_a_save(tmp_path, workers):
-    with Server(tmp_path, arguments=["--workers", workers]) as server, ThreadPoolExecutor() as pool:
+def test_sigterm_releases_waiters_and_finishes_a_save(tmp_path, workers, engine):
+    server = Server(tmp_path, arguments=["--workers", workers], engine=engine)
+    with server, ThreadPoolExecutor() as pool:
         server.admin.save("c", ONE)
-        with socket.create_connection(("127.0.0.1", server.port)) as slow:
+        with server.connect() as slow:
             head = (
                 f"Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nContent-Length: 2\r\nExpect: 100-continue"
             )
@@ -88,40 +87,48 @@ def test_sigterm_releases_waiters_and_finishes_a_save(tmp_path, workers):
         assert server.admin.get("/clusters/c/launches/run").json()["fetched"] == ["worker/0"]
 
 
-def test_a_waiter_that_hangs_up_frees_its_place(tmp_path):
-    with Server(tmp_path) as server:
+def test_a_waiter_that_hangs_up_frees_its_place(tmp_path, engine):
+    with Server(tmp_path, engine=engine) as server:
         server.admin.save("c", ONE)
-        with socket.create_connection(("127.0.0.1", server.port)) as waiter:
+        with server.connect() as waiter:
             head = f"Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nIf-None-Match: *"
             waiter.sendall(f"GET /api/v1/clusters/c/ranks/0?wait=200 HTTP/1.1\r\n{head}\r\n\r\n".encode())
-            eventually(lambda: metric(server, "clusterbook_waiters") == 1)
-        eventually(lambda: metric(server, "clusterbook_waiters") == 0)
+            eventually(lambda: server.metric("clusterbook_waiters") == 1)
+        eventually(lambda: server.metric("clusterbook_waiters") == 0)
 
 
-def test_metrics_add_up_over_workers_and_hold_no_names(tmp_path):
-    with Server(tmp_path, arguments=["--workers", "2"]) as server:
+def test_metrics_add_up_over_workers_and_hold_no_names(tmp_path, engine):
+    with Server(tmp_path, arguments=["--workers", "2"], engine=engine) as server:
         server.admin.save("private", ONE)
         for number in range(40):
             server.admin.get("/clusters/private/tasks/worker/0", headers={"Connection": "close"})
             server.admin.get(f"/private{number}")
         series = 'clusterbook_requests_total{method="GET",route="get_task",status="200"}'
-        eventually(lambda: metric(server, series) == 40)
+        eventually(lambda: server.metric(series) == 40)
         assert "private" not in server.admin.get(f"{server.url}/metrics").text
         assert ADMIN_TOKEN not in server.log.read_text()
 
 
 @on_linux
-def test_the_largest_cluster_saves_and_boots_in_two_gibibytes(tmp_path):
-    with Server(tmp_path) as server:
-        resource.prlimit(server.process.pid, resource.RLIMIT_AS, (2**31, 2**31))
+def test_the_largest_cluster_saves_and_boots_in_two_gibibytes(tmp_path, engine):
+    with Server(tmp_path, engine=engine) as server:
+        [worker] = server.workers()
+        resource.prlimit(worker, resource.RLIMIT_AS, (2**31, 2**31))
         long_names = hosts(100_000, ".".join(["n" * 40] * 3))
         assert server.admin.save("c", {"worker": long_names})["task_count"] == 100_000
         assert long_names[-1].encode() in server.admin.get("/clusters/c/ranks/99999?launch=run").content
 
 
 @on_linux
-def test_serve_raises_its_open_file_limit(tmp_path):
+def test_serve_raises_its_open_file_limit(tmp_path, engine):
     command = ["sh", "-c", 'ulimit -S -n 256 && exec "$@"', "sh", sys.executable, "-m", "clusterbook"]
-    with Server(tmp_path, command=command) as server:
-        soft, hard = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+    with Server(tmp_path, command=command, engine=engine) as server:
+        [worker] = server.workers()
+        soft, hard = resource.prlimit(worker, resource.RLIMIT_NOFILE)
         assert soft == min(hard, 65_536)
+
+
+def test_a_server_killed_by_its_main_pid_leaves_no_worker_on_its_port(tmp_path, engine):
+    with Server(tmp_path, arguments=["--workers", "2"], engine=engine) as server:
+        server.process.kill()
+        eventually(lambda: not server.holds_its_port())

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.servers import Postgres, Server, Terminal, eventually
+from tests.system.broken_server import COMMAND
 from tests.system.model import violations
 from tests.system.traffic import Traffic
 
@@ -76,8 +77,7 @@ def test_sqlite_with_two_workers_survives(tmp_path):
 
 @pytest.mark.parametrize("fault", ["lost write", "stale read", "mixed launch"])
 def test_the_model_catches_a_broken_store(tmp_path, fault):
-    command = [sys.executable, Path(__file__).with_name("broken_server.py"), fault]
-    with Server(tmp_path, command=command) as server:
+    with Server(tmp_path, command=COMMAND, FAULT=fault) as server:
         with Traffic([server], SEED, revokes=False) as traffic:
             traffic.let_run(300)
         assert any(found.startswith(fault) for found in violations(traffic.answers, *traffic.final_state()))

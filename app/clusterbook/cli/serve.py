@@ -1,7 +1,7 @@
 """The command that runs the server."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -25,8 +25,13 @@ def serve(
             help="Addresses or networks whose X-Forwarded-* headers count, with commas.",
         ),
     ] = "",
+    engine: Annotated[
+        Literal["uvicorn", "granian"],
+        typer.Option(help="The HTTP server. granian is faster, and needs the extra of that name."),
+    ] = "uvicorn",
 ) -> None:
     """Run the API and the dashboard."""
-    from clusterbook.server.serve import Listener, serve
+    from clusterbook.server.engines import Listener
+    from clusterbook.server.serve import serve
 
-    serve(Listener(host, port, workers, tls_cert, tls_key, root_path, trusted_proxies))
+    serve(Listener(host, port, workers, tls_cert, tls_key, root_path, trusted_proxies), engine)

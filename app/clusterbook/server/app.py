@@ -1,12 +1,9 @@
 """Puts the application together."""
 
 import asyncio
-import signal
-import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from types import FrameType
 
 import anyio
 from fastapi import Depends, FastAPI, Request
@@ -26,6 +23,7 @@ from clusterbook.server.gate import Gate, error_response
 from clusterbook.server.paths import route_path
 from clusterbook.server.problems import invalid_request
 from clusterbook.server.settings import Settings
+from clusterbook.server.stopping import Stopping
 from clusterbook.store.database import Database
 
 _LOOK_UP_THREADS = 16
@@ -83,23 +81,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.expensive_work = anyio.CapacityLimiter(EXPENSIVE_AT_ONCE)
     app.state.delivery = delivery = Delivery(database)
     database.after_commit = lambda: loop.call_soon_threadsafe(delivery.waiters.look_now)
-    _before_stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
+    stopping = Stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
     async with delivery.running():
         yield
+        stopping.requests_are_done()
     database.after_commit = lambda: None
     database.close()
-
-
-def _before_stopping(action: Callable[[], object]) -> None:
-    """uvicorn ends the lifespan only after the last request, which is too late to release waiters."""
-    if threading.current_thread() is not threading.main_thread():
-        return
-    for number in (signal.SIGTERM, signal.SIGINT):
-        stop = signal.getsignal(number)
-
-        def handle(number: int, frame: FrameType | None, stop: object = stop) -> None:
-            action()
-            if callable(stop):
-                stop(number, frame)
-
-        signal.signal(number, handle)

@@ -1,4 +1,4 @@
-"""The one way in. Every request gets its size limit, error handling, log line and metrics here."""
+"""The one way in. Every request gets its size limits, error handling, log line and metrics here."""
 
 import logging
 import time
@@ -9,14 +9,23 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.server import headers, metrics, pages
+from clusterbook.server.allowances import Allowances
+from clusterbook.server.bodies import Body
+from clusterbook.server.limits import HEAD_TOO_LARGE, MAX_HEAD_BYTES
 from clusterbook.server.paths import is_page
 from clusterbook.server.problems import problem
 from clusterbook.text import printable
-from clusterbook.wire.limits import check_size
 
 log = logging.getLogger("clusterbook.requests")
 
-_LOGGED_ONLY_ON_FAILURE = {"healthz", "readyz", "metrics", "static", "get_task", "get_rank"}
+_LOGGED_ONLY_ON_FAILURE = {
+    *("healthz", "readyz", "metrics", "static"),
+    *("get_task", "get_rank", "place_task", "place_rank", "join_task", "join_rank", "report_task"),
+}
+
+
+class HeadTooLarge(ClusterbookError):
+    status = 400
 
 
 async def error_response(request: Request, error: ClusterbookError) -> Response:
@@ -28,11 +37,18 @@ async def error_response(request: Request, error: ClusterbookError) -> Response:
 class Gate:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
+        self._allowances = Allowances()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
-            return
+        elif scope["method"] in ("GET", "HEAD"):  # No route reads the body of one.
+            await self._answer(scope, receive, send)
+        else:
+            async with Body(scope, receive, send, self._allowances) as body:
+                await self._answer(scope, body.receive, body.send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 0
 
         async def watched_send(message: Message) -> None:
@@ -40,12 +56,12 @@ class Gate:
             status = message.get("status", status)
             await send(message)
 
-        request = Request(scope, _limited(scope, receive))
-        request.state.caller = None
+        scope["state"]["caller"] = None
         try:
+            _check_head(scope)
             if is_page(scope):
-                pages.refuse_cross_site(request)
-            await self.app(scope, request.receive, watched_send)
+                pages.refuse_cross_site(Request(scope))
+            await self.app(scope, receive, watched_send)
         except ClientDisconnect:
             return
         except Exception as error:
@@ -53,32 +69,25 @@ class Gate:
                 log.exception("Unexpected error")
                 error = ClusterbookError("Something went wrong in the server, and its log has the cause.")
             if not status:
-                await (await error_response(request, error))(scope, receive, watched_send)
-        seconds = time.perf_counter() - started
-        route = getattr(scope.get("endpoint"), "__name__", "none")
-        metrics.observe(request.method, route, status, None if b"wait=" in scope["query_string"] else seconds)
-        if status >= 400 or route not in _LOGGED_ONLY_ON_FAILURE:
-            _log_request(scope, status, seconds)
+                response = await error_response(Request(scope, receive), error)
+                await response(scope, receive, watched_send)
+        _record(scope, status, time.perf_counter() - started)
 
 
-def _log_request(scope: Scope, status: int, seconds: float) -> None:
-    """Without the query, which may hold a sign-in link's secret."""
-    caller = scope.get("state", {}).get("caller")
-    path = printable(scope["path"][:300])
-    who = f"{printable(headers.client_address(scope))} {caller.name if caller else '-'}"
-    log.info("%s %s %s %d %.0f ms", who, scope["method"], path, status, seconds * 1000)
+def _check_head(scope: Scope) -> None:
+    """The engines cut off an endless head, but let one through that arrives whole in a single read."""
+    size = 0
+    for name, value in scope["headers"]:
+        size += len(name) + len(value)
+    if size > MAX_HEAD_BYTES:
+        raise HeadTooLarge(HEAD_TOO_LARGE)
 
 
-def _limited(scope: Scope, receive: Receive) -> Receive:
-    received = 0
-
-    async def limited_receive() -> Message:
-        nonlocal received
-        announced = headers.by_name(scope).get(b"content-length", b"")
-        check_size(int(announced) if announced.isdigit() else 0)
-        message = await receive()
-        received += len(message.get("body", b""))
-        check_size(received)
-        return message
-
-    return limited_receive
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    route = getattr(scope.get("endpoint"), "__name__", "none")
+    metrics.observe(scope["method"], route, status, None if b"wait=" in scope["query_string"] else seconds)
+    if status >= 400 or route not in _LOGGED_ONLY_ON_FAILURE:
+        caller = scope["state"]["caller"]
+        who = f"{printable(headers.client_address(scope))} {caller.name if caller else '-'}"
+        path = printable(scope["path"][:300])  # Without the query, which may hold a sign-in link's secret.
+        log.info("%s %s %s %d %.0f ms", who, scope["method"], path, status, seconds * 1000)

@@ -1,56 +1,28 @@
-"""Starts the server: the database, the first token, then uvicorn."""
+"""Starts the server: the database, the first token, then the engine."""
 
-import gc
-import logging
 import os
 import resource
 import socket
 import ssl
-import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from importlib.util import find_spec
 from tempfile import TemporaryDirectory
-
-import uvicorn
-from starlette.types import ASGIApp
+from urllib.parse import urlsplit
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.server import first_token
-from clusterbook.server.protocol import BoundedProtocol
+from clusterbook.server.engines import Listener
+from clusterbook.server.oidc.settings import oidc_settings
 from clusterbook.server.settings import Settings
 from clusterbook.store.migrate import migrate
 
 _WANTED_OPEN_FILES = 65_536
-_LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": logging.WARNING},
-    "loggers": {"clusterbook": {"level": logging.INFO}},
-}
 
 
-@dataclass(frozen=True)
-class Listener:
-    host: str
-    port: int
-    workers: int
-    tls_cert: Path | None
-    tls_key: Path | None
-    root_path: str
-    trusted_proxies: str
-
-    @property
-    def url(self) -> str:
-        host = socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host
-        return f"{'https' if self.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
-
-
-def serve(listener: Listener) -> None:
-    settings = Settings()
-    settings.first_token()
+def serve(listener: Listener, engine: str) -> None:
+    run = _engine(engine)
+    settings = _checked_settings(listener)
     _check(listener)
     _raise_open_file_limit()
     with closing(settings.open_database()) as database:
@@ -64,45 +36,42 @@ def serve(listener: Listener) -> None:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
                 TemporaryDirectory(prefix="clusterbook-")
             )
-        uvicorn.run(
-            f"{__name__}:application",
-            factory=True,
-            host=listener.host,
-            port=listener.port,
-            workers=listener.workers,
-            ssl_certfile=listener.tls_cert,
-            ssl_keyfile=listener.tls_key,
-            root_path=f"/{listener.root_path.strip('/')}".rstrip("/"),
-            proxy_headers=bool(listener.trusted_proxies),
-            forwarded_allow_ips=listener.trusted_proxies,
-            backlog=8192,
-            http=BoundedProtocol,
-            ws="none",
-            access_log=False,
-            server_header=False,
-            log_config=_LOGGING,
-            log_level=logging.WARNING,
-            timeout_graceful_shutdown=30,
-            timeout_worker_healthcheck=15,
+        run(listener)
+
+
+def _engine(name: str) -> Callable[[Listener], None]:
+    if name == "uvicorn":
+        from clusterbook.server.engines import uvicorn_engine
+
+        return uvicorn_engine.run
+    if not find_spec("granian"):
+        raise ClusterbookError(
+            "--engine granian needs the extra of that name: pip install 'clusterbook[granian]'"
         )
+    from clusterbook.server.engines import granian_engine
+
+    return granian_engine.run
 
 
-def application() -> ASGIApp:
-    """Called in each worker."""
-    from clusterbook.server.app import create_app
-
+def _checked_settings(listener: Listener) -> Settings:
+    public_url = Settings().public_url
+    if public_url and listener.prefix:
+        path = urlsplit(public_url).path
+        if not path:  # Through the environment, which is where the workers read it.
+            os.environ["CLUSTERBOOK_PUBLIC_URL"] = public_url + listener.prefix
+        elif path != listener.prefix:
+            raise ClusterbookError(
+                f"CLUSTERBOOK_PUBLIC_URL ends in {path}, but --root-path is {listener.prefix}. "
+                "Make them agree."
+            )
     settings = Settings()
-    app = create_app(settings.open_database(), settings)
-    # Beside a save, a boot fetch waits this long each time that it takes the interpreter's lock back.
-    sys.setswitchinterval(0.0005)
-    # Otherwise each large input makes the collector run hundreds of times, and walk every imported module.
-    gc.freeze()
-    gc.set_threshold(20_000)
-    return app
+    settings.first_token()
+    oidc_settings()
+    return settings
 
 
 def _check(listener: Listener) -> None:
-    """Fails on what would stop uvicorn, before the first token is made and shown."""
+    """Fails on what would stop an engine, before the first token is made and shown."""
     if listener.tls_key and not listener.tls_cert:
         raise ClusterbookError("--tls-key needs --tls-cert too.")
     try:
@@ -111,8 +80,7 @@ def _check(listener: Listener) -> None:
     except OSError as error:
         raise ClusterbookError(f"Cannot use {listener.tls_cert} and its key for TLS: {error}") from None
     try:
-        family = socket.AF_INET6 if ":" in listener.host else socket.AF_INET
-        socket.create_server((listener.host, listener.port), family=family).close()
+        socket.create_server((listener.host, listener.port), family=listener.family).close()
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise ClusterbookError(

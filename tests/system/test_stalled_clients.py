@@ -1,0 +1,86 @@
+"""Clients that stop halfway hold neither a connection nor memory for long."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import httpx
+import pytest
+
+from tests.support.servers import ADMIN_TOKEN, Server, certificate
+
+PUT = "PUT /api/v1/profiles/p HTTP/1.1\r\nHost: x\r\nContent-Length: 9000\r\nAuthorization: Bearer {}\r\n\r\n"
+FORM = (
+    "POST {} HTTP/1.1\r\nHost: x\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+    "Content-Length: {}\r\n\r\n"
+)
+HEALTH = "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
+MIB = 2**20
+# What each sends at first, and then every second.
+STALLS = {
+    "silent": ("", ""),
+    "half a head": (HEALTH[:-2], ""),
+    "a trickling head": (HEALTH[:-2] + "Cookie: ", "x"),
+    "idle after an answer": (HEALTH, ""),
+    "a trickling second head": (HEALTH + HEALTH[:-2] + "Cookie: ", "x"),
+    "half a body": (PUT.format(ADMIN_TOKEN) + "{", ""),
+    "a trickling body": (PUT.format(ADMIN_TOKEN), " "),
+    "a trickling body that was refused": (PUT.format("wrong"), " "),
+    "a large body that was refused": (PUT.format("wrong").replace("9000", "9000000"), " "),
+    "half a form": (FORM.format("/login", 9000) + "token=", ""),
+    "half a form for a page that needs a sign-in": (FORM.format("/tokens", 9000) + "name=", ""),
+}
+
+
+def is_dropped_in_time(server, first, trickle):
+    deadline = time.monotonic() + 30
+    with server.connect() as connection:
+        connection.sendall(first.encode())
+        connection.settimeout(1)
+        while time.monotonic() < deadline:
+            try:
+                connection.sendall(trickle.encode())
+                if not connection.recv(MIB):
+                    return True
+            except TimeoutError:
+                pass
+            except ConnectionError:
+                return True
+    return False
+
+
+def test_stalled_connections_are_dropped_and_waiters_are_not(tmp_path, sqlite_server, postgres_server, name):
+    """All in one test, since each takes 20 seconds."""
+    cert, key = certificate(tmp_path)
+    with ExitStack() as stack:
+        pool, dropped, waiters = stack.enter_context(ThreadPoolExecutor(30)), {}, []
+        for server in (sqlite_server, postgres_server):
+            server.admin.save(name, {"worker": ["a:1"]})
+            path = f"/clusters/{name}/ranks/0?wait=23"
+            waiters.append(pool.submit(server.admin.get, path, headers={"If-None-Match": "*"}))
+            for stall, sent in STALLS.items():
+                dropped[server.engine, stall] = pool.submit(is_dropped_in_time, server, *sent)
+        for engine in ("uvicorn", "granian"):
+            tls = Server(tmp_path / engine, arguments=["--tls-cert", cert, "--tls-key", key], engine=engine)
+            dropped[engine, "no TLS handshake"] = pool.submit(
+                is_dropped_in_time, stack.enter_context(tls), "", ""
+            )
+        assert [case for case, result in dropped.items() if not result.result()] == []
+        assert [waiter.result().status_code for waiter in waiters] == [304, 304]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads memory from /proc")
+def test_strangers_posts_hold_little_memory_and_keep_nobody_out(tmp_path, engine):
+    with Server(tmp_path, engine=engine) as server, ExitStack() as stack:
+        before = server.peak_memory()
+        almost_whole = (FORM.format("/login", 16 * MIB) + "token=").encode().ljust(15 * MIB, b"x")
+        for _ in range(40):
+            with suppress(ConnectionError):
+                stack.enter_context(server.connect()).sendall(almost_whole)
+        assert server.peak_memory() - before < 100 * MIB
+
+        assert server.admin.save("c", '{"worker": ["a:1"]}'.ljust(MIB))["version"] == 1
+        typed = "typed-before-signing-out-" * 40_000
+        held = httpx.post(f"{server.url}/tokens", data={"name": typed}, timeout=60)
+        assert (held.status_code, typed in held.text) == (401, True)
