@@ -24,6 +24,7 @@ from clusterbook.server.paths import route_path
 from clusterbook.server.problems import invalid_request
 from clusterbook.server.settings import Settings
 from clusterbook.server.stopping import Stopping
+from clusterbook.server.webhooks.dispatcher import sending_webhooks
 from clusterbook.store.database import Database
 
 _LOOK_UP_THREADS = 16
@@ -82,7 +83,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.delivery = delivery = Delivery(database)
     database.after_commit = lambda: loop.call_soon_threadsafe(delivery.waiters.look_now)
     stopping = Stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
-    async with delivery.running():
+    async with delivery.running(), sending_webhooks(database, app.state.settings.public_url):
         yield
         stopping.requests_are_done()
     database.after_commit = lambda: None
