@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 
 from clusterbook.definition.importers import guess_form
 from clusterbook.errors import Invalid, TooLarge
+from tests.core.test_embedded import TEXTS
+from tests.core.test_host_lists import TABLE
+from tests.core.test_manifests import RESNET, SHAPES
 from tests.support.cases import hosts, load, server_def
 from tests.support.core import convert, draft, faults, findings
 
@@ -191,6 +194,8 @@ def test_a_body_past_the_size_limit_is_refused():
 
 def samples():
     found = [(case["from"], case["input"].encode()) for case in load("inputs")]
+    found += [("json", text.encode()) for text in TEXTS.values()]
+    found += [("manifest", text.encode()) for text in (RESNET, SHAPES)] + [("hostlist", TABLE.encode())]
     for case in load("canonical"):
         if case["message"] == "ServerDef":
             found += [

@@ -76,11 +76,11 @@ def prepare(
 def _tidy(server_def: Message) -> None:
     server_def.protocol = server_def.protocol.strip().lower() or "grpc"
     _tidy_options(server_def.default_session_config.rpc_options)
-    check_task_count(
-        sum(replica_count(address) for job in server_def.cluster.job for address in job.tasks.values())
-    )
+    addresses = 0
     for job in server_def.cluster.job:
-        joined = "".join(job.tasks.values())
+        joined = join_replicas(job.tasks.values())  # One text is much quicker to search than each task's.
+        addresses += replica_count(joined) if job.tasks else 0
+        check_task_count(addresses)
         if " " in joined or not joined.isprintable():
             for index in list(job.tasks):
                 job.tasks[index] = join_replicas(map(str.strip, split_replicas(job.tasks[index])))

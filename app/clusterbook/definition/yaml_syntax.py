@@ -167,9 +167,10 @@ class _Builder:
                 raise _fault(key, f"the key {quote(key.value)} is given twice")
             value = self._value(next(self._events), depth)
             if key.value == "<<" and not key.style:
-                merged += value if isinstance(value, list) else [value]
-                if not all(isinstance(other, Mapping) for other in merged):
+                others = value if isinstance(value, list) else [value]
+                if not all(isinstance(other, Mapping) for other in others):
                     raise _fault(key, "<< takes a mapping, or a list of them")
+                merged += others
             else:
                 mapping[key.value], mapping.lines[key.value] = value, key.start_mark.line + 1
         for other in merged:

@@ -7,7 +7,7 @@ NOT_FILLED_IN = "a placeholder that was never filled in. Render the template fir
 _PLACEHOLDER = re.compile(
     r"""
     \$?\{\{[^{}\n]{1,200}\}\}        # Helm, Jinja, Argo, GitHub Actions
-    | \{%[^\n]{1,200}?%\}            # a Jinja statement
+    | \{%[^%\n]{1,200}+%\}           # a Jinja statement
     | \$\{[^{}\n]{1,200}\}           # the shell, envsubst, Terraform
     | \$\([^()\n]{1,200}\)           # Kubernetes, kustomize, a shell's command
     | \$[A-Za-z_]\w{0,200}

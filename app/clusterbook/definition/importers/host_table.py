@@ -4,7 +4,6 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 
 from clusterbook.definition.host_ranges import DEFAULT_PORT, BadEntry, expand
 from clusterbook.definition.importers.braces import ROLES
@@ -127,8 +126,9 @@ def _addresses(row: Row, columns: Columns, already: int) -> list[str]:
     if port is None:
         return addresses
     addresses = [f"*:{port}{address[1:]}" if address in ("*", "*+") else address for address in addresses]
-    for other in islice((at for at in addresses if not at.rstrip("+").endswith(f":{port}")), 1):
-        raise table_fault(row.line, f"{quote(other)} has another port than the row's {port}. Keep one")
+    for address in addresses:
+        if ":" in address and not address.rstrip("+").endswith(f":{port}"):
+            raise table_fault(row.line, f"{quote(address)} has another port than the row's {port}. Keep one")
     return addresses
 
 

@@ -7,6 +7,7 @@ from clusterbook.definition.importers.braces import ROLES
 from clusterbook.errors import Invalid
 from clusterbook.text import listing, quote
 from clusterbook.wire.json_syntax import syntax_error
+from clusterbook.wire.limits import check_value_count
 
 
 def _words(text: str) -> frozenset[str]:
@@ -75,6 +76,7 @@ class Columns:
     """The position of each column that is read. The others are passed over."""
 
     def __init__(self, heading: Row, rows: list[Row], is_aligned: bool) -> None:
+        check_value_count(len(heading.cells) * len(rows))
         self._heading, self._rows = heading, rows
         self._keys = [_key(cell) for cell in heading.cells]
         self._check_kind()
@@ -138,7 +140,7 @@ class Columns:
                 f"the column {quote(cells[counts[0]])} holds counts, which could mean one task a host "
                 "or several. Remove it, and give each task a row with a port of its own"
             )
-        for column in self._named(_STATES)[: len(_STATES)]:
+        for column in self._named(_STATES):
             if len(states := dict.fromkeys(value.lower() for value in self._values(column) if value)) > 1:
                 raise self._fault(
                     f"the column {quote(cells[column])} has {listing(states)}, so some hosts may not "
