@@ -1,14 +1,15 @@
-"""Commands that work on a file, with no server."""
+"""Commands that work on files, with no server."""
 
 import re
+from collections import Counter
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from clusterbook.api_types.forms import MessageName, OutputForm
 from clusterbook.cli import options, output
-from clusterbook.cli.options import AsJson, File, From, Output, StrategyOption
-from clusterbook.errors import Invalid
+from clusterbook.cli.options import AsJson, File, From, Output, Paths, StrategyOption
 from clusterbook.text import plural
 
 app = typer.Typer()
@@ -16,40 +17,39 @@ app = typer.Typer()
 
 @app.command()
 def check(
-    file: File,
+    paths: Paths,
     form: From = None,
-    strategy: StrategyOption = "server",
-    profile: Annotated[bool, typer.Option("--profile", help="The file is a profile: an RPCOptions.")] = False,
+    strategy: StrategyOption = None,
+    profile: Annotated[bool, typer.Option("--profile", help="The files are profiles: RPCOptions.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check a file as a save would. Exits with 1 if it has errors."""
-    import hashlib
+    """Check files as a save would. Exits with 1 if one has errors."""
+    from clusterbook.cli import checking, folders
 
-    from clusterbook.definition import importers
-    from clusterbook.definition.draft import prepare
-    from clusterbook.wire.topology import task_count
-
-    data, name = options.read_file(file), importers.MESSAGE_OF["profiles" if profile else "clusters"]
-    try:
-        draft = prepare(
-            importers.read(name, data, form or importers.guess_form(name, data, file.name)), strategy
-        )
-        findings, sha256 = draft.findings, hashlib.sha256(draft.body).hexdigest()
-    except Invalid as error:
-        findings, sha256 = error.findings, None
-    passed = sha256 is not None and not (strict and findings)
+    files = folders.read_all(paths, folders.is_definition)
+    items = list(checking.check_files(files, "profiles" if profile else "clusters", form, strategy))
+    failed = [item for item in items if not item.passes(strict)]
+    findings = [finding for item in items for finding in item.findings]
+    sha256 = items[0].sha256 if len(items) == 1 else None
     if as_json:
-        output.as_json({"ok": passed, "sha256": sha256, "findings": findings})
+        each = [asdict(item) for item in items]
+        output.as_json({"ok": not failed, "sha256": sha256, "findings": findings, "items": each})
     else:
         output.findings(findings)
+        facts = []
+        if len(items) > 1:
+            facts.append(f"{plural(len(items), 'definition')} in {plural(len(files), 'file')}")
+        elif items[0].task_count is not None:
+            facts.append(plural(items[0].task_count, "task"))
+        counts = Counter(finding["severity"] for finding in findings)
+        if counts["error"]:
+            facts.append(plural(counts["error"], "error"))
+        facts.append(plural(counts["warning"], "warning"))
         if sha256:
-            size = "" if profile else f"{plural(task_count(draft.message), 'task')}, "
-            output.line(
-                f"{'OK' if passed else 'Failed'}: {size}{plural(len(findings), 'warning')}, "
-                f"digest {sha256[:12]}"
-            )
-    raise typer.Exit(0 if passed else 1)
+            facts.append(f"digest {sha256[:12]}")
+        output.line(f"{'Failed' if failed else 'OK'}: {', '.join(facts)}")
+    raise typer.Exit(1 if failed else 0)
 
 
 @app.command()
@@ -72,7 +72,9 @@ def convert(
     from clusterbook.definition.names import NAME
 
     data, target = options.read_file(file), target or output.form_named_by(path) or output.default_form(path)
-    imported = importers.read(message, data, source or importers.guess_form(message, data, file.name), chunk)
-    imported.report.raise_errors()
+    form = source or importers.guess_form(message, data, file.name)
+    with importers.assuming(None if source else form):
+        imported = importers.read(message, data, form, chunk)
+        imported.report.raise_errors()
     name = file.stem.lower() if re.fullmatch(NAME, file.stem.lower()) else "unnamed"
     output.content(importers.write(imported, target, name), target, path)

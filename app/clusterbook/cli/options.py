@@ -18,6 +18,12 @@ Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
 File = Annotated[
     Path, typer.Argument(metavar="FILE", help="A path, or - for standard input.", allow_dash=True)
 ]
+Paths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="PATH...", help="Files, folders to search, or - for standard input.", allow_dash=True
+    ),
+]
 Ref = Annotated[str, typer.Option("--ref", help="A version number, a label, or latest.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=0, help="Show at most this many; 0 shows all.")]

@@ -89,17 +89,19 @@ def push(
 ) -> None:
     """Check a file, show what it changes, and save it as a new version."""
     from clusterbook.cli import saving, seen
-    from clusterbook.definition.importers import MESSAGE_OF, guess_form
+    from clusterbook.definition.importers import MESSAGE_OF, assuming, guess_form
 
     if force and base:
         raise ClusterbookError("--force overwrites any version, and --base only one. Give one of them.")
     records, data = options.records(context), options.read_file(file)
-    form = form or guess_form(MESSAGE_OF[records.kind], data, file.name)
+    guessed = None if form else guess_form(MESSAGE_OF[records.kind], data, file.name)
+    form = form or guessed
     save = partial(records.save, name, data, form=form, message=message, strategy=strategy, profile=profile)
     if form == "manifest":
         save = partial(saving.naming_file, str(file), save)
     named_base = records.get(name, base) if base else None
-    draft = save(dry_run=True, base=named_base if dry_run else None)
+    with assuming(guessed):
+        draft = save(dry_run=True, base=named_base if dry_run else None)
     if not as_json:
         saving.show(draft)
     if dry_run:
