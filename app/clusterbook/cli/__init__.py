@@ -9,11 +9,13 @@ import typer
 from clusterbook import __version__
 from clusterbook.cli import (
     access,
+    applying,
     audit,
     boot,
     database,
     files,
     history,
+    hosts,
     labels,
     launches,
     output,
@@ -43,7 +45,16 @@ profile.command("clusters")(records.profile_users)
 token.add_typer(access.tokens)
 token.command("recover")(database.recover)
 audit.app.command("verify")(database.verify)
-for _commands in (boot.app, launches.app, files.app, access.app, serve.app, database.app):
+for _commands in (
+    boot.app,
+    launches.app,
+    files.app,
+    applying.app,
+    hosts.app,
+    access.app,
+    serve.app,
+    database.app,
+):
     app.add_typer(_commands)
 app.add_typer(profile, name="profile")
 app.add_typer(token, name="token")
