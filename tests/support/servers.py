@@ -12,12 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import psycopg
 import pytest
+
+from tests.support.processes import descendants, frozen, runs_a_loop
 
 ADMIN_TOKEN = "an-admin-token-for-the-tests"
 CLUSTERBOOK = [sys.executable, "-m", "clusterbook"]
@@ -71,22 +73,6 @@ def certificate(folder):
     command = [require(shutil.which("openssl"), "OpenSSL"), *request.split(), "-out", cert, "-keyout", key]
     subprocess.run(command, check=True, capture_output=True)
     return cert, key
-
-
-def descendants(pid):
-    """On Linux."""
-    found = []
-    with suppress(FileNotFoundError, ProcessLookupError):
-        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in map(int, listing.read_text().split()):
-                found += [child, *descendants(child)]
-    return found
-
-
-def _runs_a_loop(pid):
-    with suppress(FileNotFoundError, ProcessLookupError):
-        return any("eventpoll" in str(file.readlink()) for file in Path(f"/proc/{pid}/fd").iterdir())
-    return False
 
 
 class Api(httpx.Client):
@@ -163,12 +149,9 @@ class Server:
 
     def kill(self):
         if self.process.returncode is None:
-            self.signal_all(signal.SIGKILL)
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         eventually(lambda: not self.holds_its_port())  # Workers may outlive their parent by a moment.
-
-    def signal_all(self, number):
-        os.killpg(self.process.pid, number)
 
     def holds_its_port(self):
         try:
@@ -182,7 +165,7 @@ class Server:
 
     def workers(self):
         """The processes that answer requests, on Linux."""
-        return [pid for pid in [self.process.pid, *descendants(self.process.pid)] if _runs_a_loop(pid)]
+        return [pid for pid in [self.process.pid, *descendants(self.process.pid)] if runs_a_loop(pid)]
 
     def peak_memory(self):
         [worker] = self.workers()
@@ -240,6 +223,14 @@ class Postgres:
     def stop(self):
         """As in a crash: it recovers from its log at the next start."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    @contextmanager
+    def frozen(self):
+        """On Linux. Each of its processes leads a group of its own, so they are stopped one by one."""
+        postmaster = int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
+        os.kill(postmaster, signal.SIGSTOP)
+        with frozen(postmaster, *descendants(postmaster)):
+            yield
 
     def new_database(self):
         name, url = unique("database"), f"postgresql://postgres@127.0.0.1:{self.port}"

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import random
 import resource
@@ -9,11 +10,12 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from clusterbook.server.background import repeating
 from tests.support.cases import hosts
+from tests.support.processes import on_linux
 from tests.support.servers import ADMIN_TOKEN, Postgres, Server, Terminal, eventually
 
 ONE, TWO = {"worker": ["a:1"]}, {"worker": ["a:1", "b:1"]}
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 
 
 def start_waiter(pool, server):
@@ -132,3 +134,39 @@ def test_a_server_killed_by_its_main_pid_leaves_no_worker_on_its_port(tmp_path, 
     with Server(tmp_path, arguments=["--workers", "2"], engine=engine) as server:
         server.process.kill()
         eventually(lambda: not server.holds_its_port())
+
+
+@on_linux
+def test_a_frozen_database_gets_503_and_does_not_hold_up_sigterm(tmp_path):
+    with ExitStack() as stack:
+        postgres, pool = stack.enter_context(Postgres()), stack.enter_context(ThreadPoolExecutor())
+        url = postgres.new_database()
+        servers = [Server(tmp_path / engine, url, engine=engine) for engine in ("uvicorn", "granian")]
+        for server in pool.map(stack.enter_context, servers):
+            server.admin.save("c", ONE)
+        for server in servers:
+            server.admin.get("/clusters/c/ranks/0?launch=run")  # Its board is still to be written.
+
+        def ask_and_stop(server):
+            assert server.admin.get("/clusters/c/ranks/0").status_code == 503
+            server.process.terminate()
+            server.process.wait(35)
+
+        with postgres.frozen():
+            list(pool.map(ask_and_stop, servers))
+
+
+def test_a_background_task_logs_an_error_and_goes_on(caplog):
+    async def run():
+        failures, has_recovered = [OSError("Too many open files")] * 2, asyncio.Event()
+
+        async def step():
+            if failures:
+                raise failures.pop()
+            has_recovered.set()
+
+        async with repeating("testing", step, pause=0):
+            await has_recovered.wait()
+
+    asyncio.run(asyncio.wait_for(run(), 30))
+    assert caplog.text.count("Unexpected error while testing") == 2

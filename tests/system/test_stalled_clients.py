@@ -1,13 +1,12 @@
 """Clients that stop halfway hold neither a connection nor memory for long."""
 
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import httpx
-import pytest
 
+from tests.support.processes import on_linux
 from tests.support.servers import ADMIN_TOKEN, Server, certificate
 
 PUT = "PUT /api/v1/profiles/p HTTP/1.1\r\nHost: x\r\nContent-Length: 9000\r\nAuthorization: Bearer {}\r\n\r\n"
@@ -70,7 +69,7 @@ def test_stalled_connections_are_dropped_and_waiters_are_not(tmp_path, sqlite_se
         assert [waiter.result().status_code for waiter in waiters] == [304, 304]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads memory from /proc")
+@on_linux
 def test_strangers_posts_hold_little_memory_and_keep_nobody_out(tmp_path, engine):
     with Server(tmp_path, engine=engine) as server, ExitStack() as stack:
         before = server.peak_memory()

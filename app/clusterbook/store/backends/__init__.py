@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol, TypeAlias
 
 from sqlalchemy import URL, Engine, create_engine
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects.postgresql import Insert as PostgresInsert
+from sqlalchemy.dialects.sqlite import Insert as SqliteInsert
 from sqlmodel import Session, SQLModel
 
 # Seconds that one query, or one wait for a lock, may take.
@@ -21,7 +22,7 @@ class Backend(Protocol):
     def begin(self, purpose: Purpose, deadline: int) -> AbstractContextManager[Session]:
         """A session in a transaction. An exclusive write holds the write lock until the block ends."""
 
-    def insert(self, table: type[SQLModel]) -> sqlite.Insert | postgresql.Insert:
+    def insert(self, table: type[SQLModel]) -> SqliteInsert | PostgresInsert:
         """An INSERT that can take an ON CONFLICT clause."""
 
 

@@ -46,7 +46,7 @@ _END_HOLDER_STALLED_IN_A_QUERY = text(
     "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
     f" WHERE locktype = 'advisory' AND objid = {WRITE_LOCK} AND granted AND datname = current_database()"
     " AND state = 'active' AND wait_event_type = 'Client'"
-    f" AND state_change < clock_timestamp() - interval '{_WRITER_MAY_STALL} s'"
+    " AND state_change < clock_timestamp() - make_interval(secs => :seconds)"
 )
 
 
@@ -101,7 +101,7 @@ def _take_write_lock(connection: Connection, deadline: int) -> None:
         if isinstance(error.orig, psycopg.errors.QueryCanceled):
             # No timeout of PostgreSQL's ends a holder that froze halfway through sending or reading a query.
             connection.rollback()
-            connection.execute(_END_HOLDER_STALLED_IN_A_QUERY)
+            connection.execute(_END_HOLDER_STALLED_IN_A_QUERY, {"seconds": _WRITER_MAY_STALL})
         raise
 
 

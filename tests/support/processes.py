@@ -1,0 +1,40 @@
+"""Finds and freezes the processes that a test has started, through Linux's /proc."""
+
+import os
+import signal
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or prlimit")
+
+
+def descendants(pid):
+    found = []
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+@contextmanager
+def frozen(*pids):
+    def signal_each(number):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    signal_each(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        signal_each(signal.SIGCONT)
+
+
+def runs_a_loop(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return any("eventpoll" in str(file.readlink()) for file in Path(f"/proc/{pid}/fd").iterdir())
+    return False
