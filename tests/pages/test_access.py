@@ -30,7 +30,7 @@ def test_a_reader_sees_no_control_that_it_may_not_use(sqlite_server, visit, api,
     pages = [f"/clusters/{name}{page}" for page in ("", "?ref=1", "/history", "/launches", "/launches/run")]
     for page in ("/", "/profiles", f"/profiles/{name}", *pages):
         html = reader.get(page).raise_for_status().text
-        assert not re.search(r'href="[^"]*/(edit|rollback|new|tokens)', html)
+        assert not re.search(r'href="[^"]*/(edit|rollback|copy|replace|new|tokens)', html)
         assert set(re.findall(r"<button[^>]*>([^<]*)", html)) <= {
             "Sign out",
             "Search",

@@ -1,3 +1,4 @@
+import html
 import re
 from typing import get_args
 
@@ -33,6 +34,16 @@ def test_a_download_is_what_the_api_serves(admin, api, name, path, form):
     api.save(name, server_def(worker=["a:1", "b:1,c:2"]))
     served = api.get(f"/clusters/{name}{path.removeprefix('/download')}?as={form}")
     assert admin.get(f"/clusters/{name}{path}?form={form}").content == served.raise_for_status().content
+
+
+@pytest.mark.parametrize("kind", ["clusters", "profiles"])
+def test_a_downloaded_manifest_changes_nothing_when_it_is_saved(admin, api, name, kind):
+    api.save(name, {"compression_level": 1}, "profiles")
+    api.save(name, server_def(worker=hosts(3)), profile=name, strategy="multi_worker")
+    link = re.search(r'href="([^"]*)">Manifest', admin.get(f"/{kind}/{name}").text)[1]
+    file = admin.get(html.unescape(link))
+    assert f'filename="{name}-v1.yaml"' in file.headers["content-disposition"]
+    assert api.save(name, file.content, kind, **{"from": "manifest"})["version"] == 1
 
 
 def test_a_board_refreshes_itself_and_shows_who_is_missing(admin, api, name):

@@ -1,15 +1,19 @@
 """The lists of clusters and of profiles."""
 
+import re
+
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKind
+from clusterbook.server.pages import hosts as host_pages
 from clusterbook.server.pages.rendering import render
-from clusterbook.store import records
+from clusterbook.store import hosts, records
 from clusterbook.store.paging import Window
 
 router = APIRouter()
+router.include_router(host_pages.router)
 
 
 @router.get("/")
@@ -26,4 +30,12 @@ def list_page(
     cursor: str = "",
 ) -> Response:
     page = records.listing(database, caller, kind, Window(cursor=cursor), q, archived)
-    return render(request, "list.html", kind=kind, page=page, archived=archived)
+    host = _host_in(q) if kind == "clusters" and not archived and not cursor else None
+    uses = hosts.find(database, caller, host) if host else None
+    return render(request, "list.html", kind=kind, page=page, archived=archived, host=host, uses=uses)
+
+
+def _host_in(search: str) -> str | None:
+    """People search by host, or paste a whole address from an error message."""
+    search = search.strip()
+    return next(filter(hosts.is_host, (search, re.sub(":[0-9]+$", "", search))), None)

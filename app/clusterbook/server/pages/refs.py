@@ -22,9 +22,3 @@ def no_such_version(
     """The record's own frame, with the box to try again. If the record is what is missing, this raises."""
     opened = records.open_version(database, caller, key)
     return render(request, "no_version.html", error.status, key=key, opened=opened, error=error)
-
-
-def labels_left_behind(database: Database, caller: Caller, key: Key) -> dict[str, int]:
-    opened = records.open_version(database, caller, key)
-    target = opened.version.rollback_of or opened.newest
-    return {label: number for label, number in opened.labels.items() if target < number < opened.newest}

@@ -17,6 +17,7 @@ from clusterbook.server.oidc.settings import oidc_settings
 from clusterbook.server.pages import assets
 from clusterbook.server.pages.filters import FILTERS
 from clusterbook.server.pages.meanwhile import seen_fields
+from clusterbook.server.pages.rows import page_of
 from clusterbook.server.paths import route_path
 from clusterbook.store.names import MAX_TEXT, Key
 from clusterbook.wire.formats import MEDIA_TYPES
@@ -59,6 +60,7 @@ _templates.globals.update(
     release=__version__,
     assets=assets.FINGERPRINT,
     longest_text=MAX_TEXT,
+    page_of=page_of,
     seen_fields=seen_fields,
     oidc_settings=oidc_settings,
 )

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from clusterbook.api_types.forms import RecordForm
+from clusterbook.api_types.forms import VersionForm
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
@@ -23,9 +23,12 @@ def download_version(
     key: RecordKey,
     database: Db,
     caller: CurrentCaller,
-    form: RecordForm = "json",
+    form: VersionForm = "json",
     ref: str = LATEST,
 ) -> Response:
     opened = records.open_version(database, caller, key, ref)
-    content = formats.rewrite(MESSAGE_OF[key.kind], opened.body, form)
+    if form == "manifest":
+        _, content = records.manifest(database, caller, key, str(opened.version.number))
+    else:
+        content = formats.rewrite(MESSAGE_OF[key.kind], opened.body, form)
     return download(content, f"{key.name}-v{opened.version.number}", form)
