@@ -18,12 +18,13 @@ def press_twice(page, name):
     """
 
     def send_twice(route):
-        assert route.request.method == "POST"
-        route.fetch(max_redirects=0)
+        if route.request.method == "POST":
+            route.fetch(max_redirects=0)
         route.continue_()
 
-    page.route("**", send_twice, times=1)
+    page.route("**", send_twice)
     press(page, name)
+    page.unroute("**", send_twice)
 
 
 def confirm(page, name, press=press):

@@ -17,7 +17,7 @@ class _Forms(HTMLParser):
         if tag == "form":
             self.fields = {}
             self.forms.append((given, self.fields))
-        elif tag == "input" and kind != "file" and (kind != "checkbox" or "checked" in given):
+        elif tag == "input" and kind != "file" and (kind not in ("checkbox", "radio") or "checked" in given):
             self.fields[name] = given.get("value", "on" if kind == "checkbox" else "")
         elif tag == "textarea":
             self.textarea, self.fields[name] = name, ""
