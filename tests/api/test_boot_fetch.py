@@ -8,10 +8,11 @@ import pytest
 from hypothesis import assume, given, settings
 
 from clusterbook.errors import Invalid
-from clusterbook.server.boot.payloads import BootPayload
+from clusterbook.server.boot.payloads import TaskPayload
+from clusterbook.wire import formats
 from clusterbook.wire.canonical import canonical
 from clusterbook.wire.schema import parse
-from clusterbook.wire.task_encoder import Selector, stored_bytes
+from clusterbook.wire.task_encoder import Selector, TaskEncoder, stored_bytes
 from clusterbook.wire.topology import topology
 from tests.support.cases import hosts, server_def
 from tests.support.core import convert, draft
@@ -28,7 +29,9 @@ def test_spliced_bytes_equal_a_fresh_encoding(value):
         made = draft(value)
     except Invalid:
         assume(False)
-    boot = BootPayload(made.body)
+    encoder = TaskEncoder(made.body)
+    assume(not encoder.roster.has_open_addresses)
+    payloads = [TaskPayload(encoder, form) for form in ("protobuf", "json", "text", "tf_config")]
     tasks = [
         (job, index, at) for job, listed in topology(made.message).items() for index, at in listed.items()
     ]
@@ -38,11 +41,15 @@ def test_spliced_bytes_equal_a_fresh_encoding(value):
         expected.job_name, expected.task_index, expected.replica = job, index, replica
         if replica and not expected.port:
             expected.port = int(addresses.rpartition(":")[2])
-        slot = boot.encoder.slot(Selector(job, index, replica))
-        assert slot == boot.encoder.slot(Selector(None, rank, replica, len(tasks)))
-        tail = boot.encoder.tail(slot)
-        served = boot.encoder.cluster + tail
-        assert served == canonical(expected) == gzip.decompress(b"".join(boot.gzip_parts(slot, tail)))
+        seat = encoder.roster.seat(Selector(job, index, replica))
+        assert seat == encoder.roster.seat(Selector(None, rank, replica, len(tasks)))
+        served = encoder.server_def(Selector(job, index, replica))
+        assert served == canonical(expected)
+        for payload in payloads:
+            fresh = formats.write(expected, payload.form)
+            plain, gzipped = (payload.body(encoder.own_fields(seat), flag) for flag in (False, True))
+            assert plain.shared + plain.own == gzip.decompress(gzipped.shared + gzipped.own) == fresh
+            assert plain.sha256 == gzipped.sha256 == hashlib.sha256(fresh).hexdigest()
         assert stored_bytes(served, hashlib.sha256(made.body).hexdigest()) == made.body
 
 
@@ -139,7 +146,8 @@ def test_a_launch_keeps_its_version_whatever_happens(server, name):
 
     api.post(f"{path}/restore")
     assert api.delete(f"{path}/launches/run").status_code == 204
-    assert boot(launch="run").headers["clusterbook-version"] == "2"
+    for refused in (boot(launch="run"), api.get(path, params={"launch": "run"})):
+        assert (refused.status_code, "was deleted" in refused.json()["detail"]) == (409, True)
 
 
 def test_the_board_shows_who_has_fetched(server, name):

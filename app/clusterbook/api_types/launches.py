@@ -58,8 +58,8 @@ class Peer(TypedDict):
 class Report(TypedDict):
     process: str
     event: Event
-    reason: NotRequired[str]  # With "failed".
-    peer: NotRequired[Peer]  # With "failed", when the fault is in dialling that member.
+    reason: NotRequired[str]  # With "failed", or with a "beat" while a dial is being retried.
+    peer: NotRequired[Peer]  # With a reason, when the fault is in dialling that member.
     exit_code: NotRequired[int | None]  # With "exited", as are the next two.
     signal: NotRequired[int | None]
     tail: NotRequired[str]
@@ -76,6 +76,8 @@ class Standing(TypedDict):
 
 
 class LaunchInfo(TypedDict):
+    """Its counts take each replica of a task as one. The last three keys are of the newest attempt."""
+
     id: str
     version: int
     created_at: str
@@ -83,6 +85,9 @@ class LaunchInfo(TypedDict):
     task_count: int
     fetched_count: int
     pruned: bool
+    state: LaunchState | None  # These three are null where tasks only fetched.
+    attempt: int | None
+    cause: str | None
 
 
 class FetchInfo(TypedDict):
@@ -91,7 +96,33 @@ class FetchInfo(TypedDict):
     address: str
 
 
+class TaskInfo(TypedDict):
+    task: str
+    state: TaskState
+    address: str | None  # Null while it is open.
+    host: str | None
+    exit_code: int | None  # After a signal, 128 more than its number, as in a shell.
+    signal: NotRequired[str]
+    tail: NotRequired[str]
+
+
+class Note(TypedDict):
+    text: str
+    tasks: list[str]
+
+
+class AttemptInfo(TypedDict):
+    attempt: int
+    state: LaunchState
+    cause: str | None  # Its first failure, even if it has recovered.
+    began_at: str
+    changed_at: str  # When it came to this state.
+
+
 class Board(LaunchInfo):
     fetched: list[str]
     missing: list[str]
     fetches: list[FetchInfo]
+    tasks: list[TaskInfo]
+    notes: list[Note]
+    attempts: list[AttemptInfo]  # The newest ones, newest first.

@@ -1,126 +1,142 @@
-"""A launch's board: which tasks have fetched, when and from where."""
+"""A launch's board: its state, its first failure, and what has become of each task."""
 
 from collections import defaultdict
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any, TypeAlias
+from typing import cast
 
-from sqlalchemy import literal, tuple_
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, select
 
-from clusterbook.api_types.common import Page
-from clusterbook.api_types.launches import Board, FetchInfo, LaunchInfo
-from clusterbook.store import launches, versions
+from clusterbook.api_types.launches import (
+    AttemptInfo,
+    Board,
+    FetchInfo,
+    LaunchState,
+    Note,
+    TaskInfo,
+    TaskState,
+)
+from clusterbook.store import fetches, launch_lists, launches, versions
 from clusterbook.store.access import Caller
-from clusterbook.store.clock import now, timestamp
+from clusterbook.store.clock import timestamp
 from clusterbook.store.database import Database
-from clusterbook.store.launches import Pin
-from clusterbook.store.names import LAUNCH_ID, Key
-from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.tables.launches import BoardPart, Launch
-from clusterbook.store.tables.records import Version
+from clusterbook.store.names import LATEST, Key
+from clusterbook.store.roll_call import progress
+from clusterbook.store.roll_call.ledger import ALIVE
+from clusterbook.store.tables.launches import Launch
+from clusterbook.store.tables.roll_calls import Attempt, Member
+from clusterbook.wire.addresses import host_and_port, is_open
+from clusterbook.wire.roster import Roster, Seat
 from clusterbook.wire.topology import topology
 
-KEPT_DAYS = 30
-_RANKS_A_PART = 500
-
-# For each launch, each rank's last fetch: milliseconds since 1970, and the client's address.
-Fetches: TypeAlias = dict[Pin, dict[int, tuple[int, str]]]
-
-
-def record(database: Database, fetches: Fetches) -> None:
-    with database.write() as session:
-        for (name, launch_id, pinned_at), by_rank in fetches.items():
-            launch = session.get(Launch, (name, launch_id))
-            if launch is None or launch.created_at != pinned_at:
-                continue
-            launch.last_fetch_at, launch.pruned = now(), False
-            parts: dict[int, dict[str, Any]] = defaultdict(dict)
-            for rank, fetch in by_rank.items():
-                parts[rank // _RANKS_A_PART][str(rank)] = fetch
-            stored = {
-                row.part: row for row in session.exec(_parts(launch).where(col(BoardPart.part).in_(parts)))
-            }
-            for part, new in parts.items():
-                row = stored.get(part) or BoardPart(
-                    name=name, launch=launch_id, part=part, count=0, fetches={}
-                )
-                row.fetches = row.fetches | new
-                row.count = len(row.fetches)
-                session.add(row)
-
-
-def prune(database: Database) -> None:
-    """Drops the boards of launches that nothing has fetched for KEPT_DAYS. Their pins stay."""
-    idle = select(Launch).where(col(Launch.pruned).is_(False), Launch.last_fetch_at < now(-KEPT_DAYS * 86400))
-    while True:
-        with database.write() as session:
-            batch = session.exec(idle.limit(200)).all()
-            for launch in batch:
-                launches.clear_board(session, launch)
-                launch.pruned = True
-        if not batch:
-            return
-
-
-def _parts(launch: Launch) -> Any:
-    return select(BoardPart).where(BoardPart.name == launch.name, BoardPart.launch == launch.id)
-
-
-def _info(launch: Launch, task_count: int, fetched_count: int) -> LaunchInfo:
-    return {
-        "id": launch.id,
-        "version": launch.version,
-        "created_at": launch.created_at,
-        "created_by": launch.created_by,
-        "task_count": task_count,
-        "fetched_count": fetched_count,
-        "pruned": launch.pruned,
-    }
-
-
-def listing(
-    database: Database, caller: Caller, key: Key, window: Window = FIRST_PAGE, version: int | None = None
-) -> Page[LaunchInfo]:
-    caller.require("reader", key)
-    fetched = select(func.sum(BoardPart.count)).where(
-        BoardPart.name == Launch.name, BoardPart.launch == Launch.id
-    )
-    size = select(Version.task_count).where(versions.belongs(Version, key), Version.number == Launch.version)
-    query = select(Launch, size.scalar_subquery(), fetched.scalar_subquery()).where(Launch.name == key.name)
-    query = query.order_by(col(Launch.created_at).desc(), col(Launch.id).desc())
-    if version is not None:
-        query = query.where(Launch.version == version)
-    if before := window.after(f"[0-9T:.-]+Z{LAUNCH_ID}"):
-        time, _, launch_id = before.partition("Z")
-        position = tuple_(col(Launch.created_at), col(Launch.id))
-        query = query.where(position < tuple_(literal(f"{time}Z"), literal(launch_id)))
-    with database.read() as session:
-        versions.find_record(session, key, archived_too=True)
-        rows: list[tuple[Launch, int, int | None]]
-        rows, cursor = window.rows(session, query, lambda row: row[0].created_at + row[0].id)
-    return {"items": [_info(launch, tasks, count or 0) for launch, tasks, count in rows], "next": cursor}
+_ATTEMPTS_SHOWN = 20
 
 
 def board(database: Database, caller: Caller, key: Key, launch_id: str) -> Board:
     caller.require("reader", key)
     with database.read() as session:
         launch = launches.find(session, key, launch_id)
-        tasks = _tasks_by_rank(session, versions.numbered(session, key, launch.version))
-        by_rank = {int(rank): at for row in session.exec(_parts(launch)) for rank, at in row.fetches.items()}
-    time_of = cache(lambda milliseconds: timestamp(datetime.fromtimestamp(milliseconds / 1000, UTC)))
-    fetches = [
-        FetchInfo(task=tasks[rank], time=time_of(by_rank[rank][0]), address=by_rank[rank][1])
-        for rank in sorted(by_rank)
-    ]
+        target = launches.target_of(session, key, LATEST, launch)
+        message = versions.message_of(session, target.version)
+        attempts = _last_attempts(session, launch)
+        attempt = attempts[0] if attempts else None
+        seated = progress.seated_in(key.name, launch_id, attempt.number if attempt else 0)
+        members = {member.task: member for member in progress.find_members(session, seated)}
+        last_fetches = _last_fetches(session, launch, attempt)
+
+    seats = list(Roster(topology(message, target.rank_order)).seats(attempt.size if attempt else None))
+    if launch.is_from_0_1 and attempt is None:
+        seats = [seat for seat in seats if seat.replica == 0]
+    tasks, arrivals = [], []
+    for seat in seats:
+        if attempt and (member := members.get(seat.name)):
+            tasks.append(_member_info(member, attempt))
+            arrivals.append(FetchInfo(task=member.task, time=member.joined_at, address=member.client))
+        elif fetch := last_fetches.get((seat.rank, seat.replica)):
+            tasks.append(_seat_info(seat, "fetched"))
+            arrivals.append(FetchInfo(task=seat.name, time=fetch[0], address=fetch[1]))
+        elif not launch_lists.has_gaps(launch, attempt):
+            tasks.append(_seat_info(seat, "missing"))
+    info = launch_lists.info(launch, attempt, len(seats), len(arrivals))
     return Board(
-        **_info(launch, len(tasks), len(fetches)),
-        fetched=[fetch["task"] for fetch in fetches],
-        missing=[] if launch.pruned else [task for rank, task in enumerate(tasks) if rank not in by_rank],
-        fetches=fetches,
+        **info,
+        fetched=[arrival["task"] for arrival in arrivals],
+        missing=[task["task"] for task in tasks if task["state"] == "missing"],
+        fetches=arrivals,
+        tasks=tasks,
+        notes=_notes([members[seat.name] for seat in seats if seat.name in members]),
+        attempts=list(map(_attempt_info, attempts)),
     )
 
 
-def _tasks_by_rank(session: Session, version: Version) -> list[str]:
-    jobs = topology(versions.message_of(session, version))
-    return [f"{job}/{index}" for job, tasks in jobs.items() for index in tasks]
+def _last_attempts(session: Session, launch: Launch) -> list[Attempt]:
+    query = select(Attempt).where(launches.belongs(Attempt, launch.name, launch.id))
+    return list(session.exec(query.order_by(col(Attempt.number).desc()).limit(_ATTEMPTS_SHOWN)))
+
+
+def _last_fetches(
+    session: Session, launch: Launch, attempt: Attempt | None
+) -> dict[fetches.RankAndReplica, tuple[str, str]]:
+    """Each seat's time and client address. Fetches from before a second or later attempt do not count."""
+    since = attempt.began_at if attempt and attempt.number > 1 else ""
+    time_of = cache(lambda milliseconds: timestamp(datetime.fromtimestamp(milliseconds / 1000, UTC)))
+    return {
+        seat: (time_of(milliseconds), address)
+        for seat, (milliseconds, address) in fetches.of_launch(session, launch).items()
+        if time_of(milliseconds) >= since
+    }
+
+
+def _seat_info(seat: Seat, state: TaskState) -> TaskInfo:
+    address = None if is_open(seat.addresses) else seat.address
+    return TaskInfo(task=seat.name, state=state, address=address, host=_host(address), exit_code=None)
+
+
+def _member_info(member: Member, attempt: Attempt) -> TaskInfo:
+    info = TaskInfo(
+        task=member.task,
+        state=_state(member, attempt),
+        address=member.address,
+        host=member.machine or _host(member.address),
+        exit_code=member.exit_code,
+    )
+    if member.signal:
+        info["signal"] = member.signal
+    if member.tail:
+        info["tail"] = member.tail
+    return info
+
+
+def _host(address: str | None) -> str | None:
+    return host_and_port(address)[0] if address else None
+
+
+def _state(member: Member, attempt: Attempt) -> TaskState:
+    if member.state not in ALIVE:
+        return member.state
+    if attempt.stage == "started":
+        return "running"
+    if attempt.state == "failed":
+        return "stopped"
+    return member.state if member.proves and member.is_awaited else "joined"
+
+
+def _notes(members: list[Member]) -> list[Note]:
+    tasks: dict[str, list[str]] = defaultdict(list)
+    for member in members:
+        for text in member.notes.split("\n") if member.notes else ():
+            tasks[text].append(member.task)
+    return [Note(text=text, tasks=names) for text, names in tasks.items()]
+
+
+def _attempt_info(attempt: Attempt) -> AttemptInfo:
+    return AttemptInfo(
+        attempt=attempt.number,
+        state=cast(LaunchState, attempt.state),
+        cause=attempt.cause,
+        began_at=attempt.began_at,
+        changed_at=attempt.changed_at,
+    )
+
+
+listing = launch_lists.listing

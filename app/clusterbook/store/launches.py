@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from sqlmodel import Session, col, delete
+from sqlmodel import Session, col, delete, select
 
 from clusterbook.errors import Conflict, NotFound
 from clusterbook.findings import bad_parameter
@@ -11,12 +12,19 @@ from clusterbook.store import audit, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
-from clusterbook.store.names import Key, check_launch_id, ref_number
-from clusterbook.store.tables.launches import BoardPart, Launch
+from clusterbook.store.names import LATEST, Key, check_launch_id, ref_number
+from clusterbook.store.roll_call import failures
+from clusterbook.store.tables.audit import AuditEntry
+from clusterbook.store.tables.launches import BoardPart, DeletedLaunch, Launch
 from clusterbook.store.tables.records import Version
+from clusterbook.store.tables.roll_calls import Attempt, members
+from clusterbook.wire.topology import RANK_ORDER, RANK_ORDER_OF_0_1, RankOrder
 
-# A cluster's name, a launch id, and when it was pinned: an id deleted and used again is a new launch.
-Pin = tuple[str, str, str]
+
+class Pin(NamedTuple):
+    name: str
+    launch: str
+    is_from_0_1: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,12 @@ class Target:
     version: Version
     pin: Pin | None = None
     ref_version: int | None = None  # What the ref names now, where the pin holds the launch to another.
+    owner: str | None = None  # The identity of the token that began the launch,
+    owner_name: str = ""  # and its name.
+
+    @property
+    def rank_order(self) -> RankOrder:
+        return RANK_ORDER_OF_0_1 if self.pin and self.pin.is_from_0_1 else RANK_ORDER
 
 
 def resolve(
@@ -37,59 +51,127 @@ def resolve(
                 raise bad_parameter("Only a cluster has launches. Leave the launch out.")
             check_launch_id(launch)
             if row := session.get(Launch, (key.name, launch)):
-                return _pinned(session, key, ref, row)
+                return target_of(session, key, ref, row)
+            _refuse_if_deleted(session, key, launch)
         is_history = not to_boot and launch is None and ref_number(ref) is not None
         return Target(versions.find(session, key, ref, archived_too=is_history))
 
 
-def pin(database: Database, caller: Caller, key: Key, ref: str, launch: str, number: int) -> Target:
-    """Pins the launch to that version, unless another fetch got there first."""
+def pinned(database: Database, caller: Caller, key: Key, launch: str) -> Target:
+    """For a launch that must already exist."""
+    caller.require("reader", key)
+    with database.read() as session:
+        return target_of(session, key, LATEST, find(session, key, launch))
+
+
+def pinned_version(database: Database, caller: Caller, key: Key, launch: str) -> int | None:
+    """None if no task has arrived with that id yet."""
+    target = resolve(database, caller, key, LATEST, launch, to_boot=True)
+    return target.version.number if target.pin else None
+
+
+def pin(
+    database: Database, caller: Caller, key: Key, ref: str, launch: str, number: int, seat_count: int
+) -> Target:
+    """Pins the launch to that version, unless another task got there first."""
     caller.require("reader", key)
     time = now()
     row = Launch(
-        name=key.name, id=launch, version=number, created_at=time, created_by=caller.name, last_fetch_at=time
+        name=key.name,
+        id=launch,
+        version=number,
+        ref=ref,
+        seat_count=seat_count,
+        created_at=time,
+        created_by=caller.name,
+        owner=caller.identity,
+        last_fetch_at=time,
     )
     with database.write(exclusive=False) as session:
-        winner = None
-        while winner is None:  # An editor may delete the winner between the two statements.
-            database.insert_if_absent(session, row)
-            winner = session.get(Launch, (key.name, launch))
-        return _pinned(session, key, ref, winner)
+        database.insert_if_absent(session, row)
+        winner = session.get(Launch, (key.name, launch))
+        # Last, so as to see a deletion that committed while the statements above ran.
+        _refuse_if_deleted(session, key, launch)
+        assert winner is not None
+        return target_of(session, key, ref, winner)
 
 
-def _pinned(session: Session, key: Key, ref: str, launch: Launch) -> Target:
-    if ref_number(ref) not in (None, launch.version):
+def _refuse_if_deleted(session: Session, key: Key, launch: str) -> None:
+    if was_deleted(session, key, launch):
         raise Conflict(
-            f'The launch "{launch.id}" is pinned to version {launch.version}, not {ref}. '
-            "Use a new launch id, or have an editor delete this launch."
+            f'The launch "{launch}" was deleted. An id is used only once, since tasks may still hold '
+            "copies of its version. Use a new launch id."
         )
-    named = launch.version
-    with suppress(NotFound):  # A pinned launch boots even after its label is removed.
-        named = versions.find(session, key, ref, archived_too=True).number
-    version = versions.numbered(session, key, launch.version)
+
+
+def target_of(session: Session, key: Key, ref: str, launch: Launch) -> Target:
+    named = ref_number(ref)
+    if named is None:
+        with suppress(NotFound):  # A pinned launch boots even after its own label is removed.
+            named = versions.find(session, key, ref, archived_too=True).number
+    if named != launch.version and not _may_have_moved(session, ref, launch):
+        if ref_number(ref) is not None:
+            other = f"not {ref}"
+        else:
+            other = f'but "{ref}" names ' + (f"version {named}" if named else "no version")
+        raise Conflict(
+            f'The launch "{launch.id}" is pinned to version {launch.version}, {other}. '
+            "Ask for what its first task asked for, or use a new launch id."
+        )
     return Target(
-        version, (key.name, launch.id, launch.created_at), None if named == launch.version else named
+        versions.numbered(session, key, launch.version),
+        Pin(key.name, launch.id, launch.is_from_0_1),
+        None if named == launch.version else named,
+        launch.owner,
+        launch.created_by,
     )
 
 
-def find(session: Session, key: Key, launch: str) -> Launch:
+def _may_have_moved(session: Session, ref: str, launch: Launch) -> bool:
+    """Whether the ref is the launch's own, or "latest", which is also what a task with no ref asks for."""
+    if ref in (LATEST, launch.ref):
+        return True
+    if not launch.is_from_0_1:
+        return False
+    # The ref was not recorded, so any label will do that named this version when the launch was pinned.
+    last_move = select(AuditEntry).where(
+        AuditEntry.record == launch.name,
+        AuditEntry.kind == "clusters",
+        audit.action_without_index().in_(("label", "unlabel")),
+        col(AuditEntry.detail)["label"].as_string() == ref,
+        AuditEntry.time <= launch.created_at,
+    )
+    move = session.exec(last_move.order_by(col(AuditEntry.sequence).desc()).limit(1)).first()
+    return move is not None and move.action == "label" and move.version == launch.version
+
+
+def find(session: Session, key: Key, launch: str, lock: bool = False) -> Launch:
+    """With `lock`, others who write this launch's board or roll call wait until the transaction ends."""
     check_launch_id(launch)
-    row = session.get(Launch, (key.name, launch))
+    row = session.get(Launch, (key.name, launch), with_for_update=lock)
     if row is None:
-        raise NotFound(f'The {key} has no launch "{launch}".')
+        reason = "It was deleted" if was_deleted(session, key, launch) else "No task has arrived with that id"
+        raise NotFound(f'The {key} has no launch "{launch}". {reason}.')
     return row
+
+
+def was_deleted(session: Session, key: Key, launch: str) -> bool:
+    return session.get(DeletedLaunch, (key.name, launch)) is not None
 
 
 def remove(database: Database, caller: Caller, key: Key, launch: str) -> None:
     caller.require("editor", key)
     with database.write() as session:
-        row = find(session, key, launch)
-        clear_board(session, row)
+        row = find(session, key, launch, lock=True)
+        failures.write_due(session, Attempt.name == key.name, Attempt.launch == launch)
+        for table in (BoardPart, Attempt, members):
+            session.exec(delete(table).where(belongs(table, key.name, launch)))
         session.delete(row)
+        session.add(DeletedLaunch(name=key.name, id=launch))
         audit.append(session, caller, "launch_delete", key.kind, key.name, row.version, {"launch": launch})
 
 
-def clear_board(session: Session, launch: Launch) -> None:
-    session.exec(
-        delete(BoardPart).where(col(BoardPart.name) == launch.name, col(BoardPart.launch) == launch.id)
-    )
+def belongs(table: Any, name: Any, launch: Any) -> Any:
+    """The condition that a row of a model or a table is that launch's."""
+    columns = table.c if table is members else table
+    return (columns.name == name) & (columns.launch == launch)

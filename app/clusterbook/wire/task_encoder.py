@@ -7,110 +7,72 @@ Fields are written by number, so a task's bytes are the stored ones with its own
 """
 
 import hashlib
-from array import array
-from bisect import bisect_left, bisect_right
-from itertools import accumulate
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from clusterbook.errors import Conflict, NotFound
-from clusterbook.text import did_you_mean, index_ranges, listing, plural, quote
+from clusterbook.errors import Conflict
 from clusterbook.wire import varint
+from clusterbook.wire.addresses import host_and_port, replica_count
+from clusterbook.wire.canonical import canonical
+from clusterbook.wire.roster import Roster, Seat
+from clusterbook.wire.roster import Selector as Selector
 from clusterbook.wire.schema import parse
-from clusterbook.wire.topology import host_and_port, topology
+from clusterbook.wire.topology import RANK_ORDER, RankOrder, topology
 
 CLUSTER, JOB_NAME, TASK_INDEX, SESSION_CONFIG, PROTOCOL, PORT, DEVICE_FILTERS, REPLICA = range(1, 9)
 
 
-class Selector(NamedTuple):
-    """Picks a task: by job and index, or with no job by flat rank, in a launcher of `size` tasks."""
+class OwnFields(NamedTuple):
+    """The fields that differ from task to task, encoded."""
 
-    job: str | None
-    number: int
-    replica: int = 0
-    size: int | None = None
-
-
-class Slot(NamedTuple):
-    """A task's rank, and its own fields, encoded."""
-
-    rank: int
     identity: bytes
     port: bytes
     replica: bytes
 
 
 class TaskEncoder:
-    def __init__(self, stored: bytes) -> None:
+    def __init__(self, stored: bytes, order: RankOrder = RANK_ORDER) -> None:
+        self.definition, self._order = stored, order
         fields = split_fields(stored)
         self.cluster = fields[CLUSTER]
         self.options = fields.get(SESSION_CONFIG, b"") + fields.get(PROTOCOL, b"")
         self.filters = fields.get(DEVICE_FILTERS, b"")
-        self._port = fields.get(PORT, b"")
-        self._cluster_hash = hashlib.sha256(self.cluster)
+        message = parse("ServerDef", stored)
+        self.port: int = message.port
+        self.roster = Roster(topology(message, order))
+        self.memory = 2 * len(stored) + self.roster.memory
 
-        jobs = topology(parse("ServerDef", stored))
-        self._names = list(jobs)
-        *self._first_ranks, self.size = accumulate(map(len, jobs.values()), initial=0)
-        self._jobs = {
-            name: (first, array("i", tasks), b"\x12" + varint.encode(len(name)) + name.encode())
-            for first, (name, tasks) in zip(self._first_ranks, jobs.items(), strict=True)
-        }
-        self._replicated = {
-            (name, index): address
-            for name, tasks in jobs.items()
-            for index, address in tasks.items()
-            if "," in address
-        }
-        self.memory = len(stored) + 4 * self.size + 400 * len(jobs) + 200 * len(self._replicated)
+    def filled(self, addresses: Mapping[str, str], size: int | None) -> "TaskEncoder":
+        """For this version with a launch's addresses, by seat name, in place of the open ones."""
+        message, jobs = parse("ServerDef", self.definition), self.roster.filled(addresses, size)
+        for job in message.cluster.job:
+            job.tasks.update(jobs[job.name])
+        return TaskEncoder(canonical(message), self._order)
 
-    def slot(self, selector: Selector) -> Slot:
-        job, index, replica, size = selector
-        if job is None:
-            job, index = self._task_at(index, size)
-        if job not in self._jobs:
-            raise NotFound(
-                f"There is no job {quote(job)}.{did_you_mean(job, self._names)} The jobs are "
-                f"{listing(self._names)}."
+    def require_fixed_addresses(self) -> None:
+        if self.roster.has_open_addresses:
+            raise Conflict(
+                "This cluster has open addresses, which are known only once every task of a launch has "
+                "joined its roll call. Start the tasks with `clusterbook run`, under one launch id."
             )
-        first_rank, indices, encoded_name = self._jobs[job]
-        position = bisect_left(indices, index)
-        if position == len(indices) or indices[position] != index:
-            raise NotFound(
-                f"Job {quote(job)} has no task {index}. Its tasks are {index_ranges(indices.tolist())}."
-            )
-        port = self._port
-        addresses = self._replicated.get((job, index), "")
-        if replica > addresses.count(","):
-            count = plural(addresses.count(",") + 1, "replica")
-            raise NotFound(f"{job}/{index} has no replica {replica}. It has {count}, numbered from 0.")
-        if addresses and not port:
-            port = _number_field(PORT, host_and_port(addresses, replica)[1])
-        identity = encoded_name + _number_field(TASK_INDEX, index)
-        return Slot(first_rank + position, identity, port, _number_field(REPLICA, replica))
+
+    def own_fields(self, seat: Seat) -> OwnFields:
+        """Every form of a task's ServerDef is made through this, so none can hold an open address."""
+        self.require_fixed_addresses()
+        job = seat.job.encode()
+        identity = b"\x12" + varint.encode(len(job)) + job + _number_field(TASK_INDEX, seat.task_index)
+        port = self.port_of(seat)
+        return OwnFields(identity, _number_field(PORT, port), _number_field(REPLICA, seat.replica))
+
+    def port_of(self, seat: Seat) -> int:
+        """The ServerDef's `port`, or 0. TensorFlow needs one for a task that has replicas."""
+        if self.port or replica_count(seat.addresses) == 1:
+            return self.port
+        return host_and_port(seat.addresses, seat.replica)[1]
 
     def server_def(self, selector: Selector) -> bytes:
-        return self.cluster + self.tail(self.slot(selector))
-
-    def tail(self, slot: Slot) -> bytes:
-        """All that follows `cluster` in the task's ServerDef."""
-        return b"".join((slot.identity, self.options, slot.port, self.filters, slot.replica))
-
-    def sha256(self, tail: bytes) -> str:
-        digest = self._cluster_hash.copy()
-        digest.update(tail)
-        return digest.hexdigest()
-
-    def _task_at(self, rank: int, size: int | None) -> tuple[str, int]:
-        if size is not None and size != self.size:
-            raise Conflict(
-                f"The launcher started {plural(size, 'task')}, but the cluster has {self.size:,}. "
-                "Change one to match the other."
-            )
-        if not 0 <= rank < self.size:
-            raise NotFound(f"There is no rank {rank}. The ranks are 0 to {self.size - 1}.")
-        job = self._names[bisect_right(self._first_ranks, rank) - 1]
-        first_rank, indices, _ = self._jobs[job]
-        return job, indices[rank - first_rank]
+        own = self.own_fields(self.roster.seat(selector))
+        return b"".join((self.cluster, own.identity, self.options, own.port, self.filters, own.replica))
 
 
 def stored_bytes(served: bytes, stored_sha256: str) -> bytes | None:

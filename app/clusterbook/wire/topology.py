@@ -8,13 +8,22 @@ from clusterbook.wire.schema import Message, sorted_map
 
 Tasks: TypeAlias = dict[int, str]
 Topology: TypeAlias = dict[str, Tasks]
+RankOrder: TypeAlias = tuple[str, ...]
 
-_FIRST_RANKS = {"chief": 0, "worker": 1, "ps": 2}
+# These jobs take the first ranks, and the others follow by name. "master" is Kubeflow's word for a chief.
+RANK_ORDER: RankOrder = ("chief", "master", "worker", "ps")
+# A launch that release 0.1.0 pinned keeps this order, or its tasks would change places when they restart.
+RANK_ORDER_OF_0_1: RankOrder = ("chief", "worker", "ps")
 
 
-def topology(server_def: Message) -> Topology:
-    """Jobs in rank order (chief, worker, ps, then the rest by name), each with its tasks by index."""
-    jobs = sorted(server_def.cluster.job, key=lambda job: (_FIRST_RANKS.get(job.name, 3), job.name))
+def rank_key(job: str, order: RankOrder = RANK_ORDER) -> tuple[int, str]:
+    """Sorts job names into rank order."""
+    return order.index(job) if job in order else len(order), job
+
+
+def topology(server_def: Message, order: RankOrder = RANK_ORDER) -> Topology:
+    """Jobs in rank order, each with its tasks by index."""
+    jobs = sorted(server_def.cluster.job, key=lambda job: rank_key(job.name, order))
     return {job.name: sorted_map(job.tasks) for job in jobs}
 
 
@@ -26,12 +35,6 @@ def add_job(server_def: Message, name: str, tasks: Tasks) -> None:
 
 def task_count(server_def: Message) -> int:
     return sum(len(job.tasks) for job in server_def.cluster.job)
-
-
-def host_and_port(address: str, replica: int = 0) -> tuple[str, int]:
-    """Splits an address that has passed the rules."""
-    host, _, port = address.split(",")[replica].rpartition(":")
-    return host, int(port)
 
 
 def tf_config(server_def: Message) -> dict[str, Any]:

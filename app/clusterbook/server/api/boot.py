@@ -9,16 +9,18 @@ from clusterbook.api_types.common import Page
 from clusterbook.api_types.forms import TaskForm
 from clusterbook.api_types.launches import Board, LaunchInfo
 from clusterbook.server.access import needs
+from clusterbook.server.api import roll_call
 from clusterbook.server.api.description import DELIVERY, problems
-from clusterbook.server.api.history import large_json
+from clusterbook.server.api.large_bodies import large_json
 from clusterbook.server.api.parameters import NoParameters, Number, PageQuery, Position, ReadQuery
 from clusterbook.server.boot.delivery import Wanted
 from clusterbook.server.dependencies import CurrentCaller, Db, Deliveries, RecordKey
-from clusterbook.store import boards, launches
+from clusterbook.store import boards, launch_lists, launches
 from clusterbook.store.names import Key
-from clusterbook.wire.task_encoder import Selector
+from clusterbook.wire.roster import Selector
 
 router = APIRouter()
+router.include_router(roll_call.router)
 
 
 class TaskQuery(ReadQuery):
@@ -69,7 +71,7 @@ async def get_rank(
     request: Request,
     delivery: Deliveries,
 ) -> Response:
-    """The same for a scheduler's flat rank: chief, worker, ps, then the other jobs by name."""
+    """The same for a scheduler's flat rank: chief, master, worker, ps, then the other jobs by name."""
     return await delivery.answer(query.wanted(key, None, rank), request)
 
 
@@ -79,7 +81,7 @@ def list_launches(
     key: RecordKey, query: Annotated[LaunchesQuery, Query()], database: Db, caller: CurrentCaller
 ) -> Page[LaunchInfo]:
     """Newest first."""
-    return boards.listing(database, caller, key, query.window, query.version)
+    return launch_lists.listing(database, caller, key, query.window, query.version)
 
 
 @router.get("/{name}/launches/{id}", response_model=Board)
@@ -87,12 +89,12 @@ def list_launches(
 async def get_launch(
     key: RecordKey, id: str, _: NoParameters, request: Request, database: Db, caller: CurrentCaller
 ) -> Response:
-    """Which tasks have fetched, when and from where, and which are missing. At most 2 seconds behind."""
+    """Its state, its first failure, and each task. Plain fetches show within 2 seconds."""
     return await large_json(request, lambda: boards.board(database, caller, key, id))
 
 
 @router.delete("/{name}/launches/{id}", status_code=204)
 @needs("editor")
 def delete_launch(key: RecordKey, id: str, _: NoParameters, database: Db, caller: CurrentCaller) -> None:
-    """Frees the id: the next fetch with it pins anew."""
+    """Removes the launch and its board. Its id can never be used again."""
     launches.remove(database, caller, key, id)

@@ -7,63 +7,93 @@ head first, and so sees every change that was acknowledged before it began, by a
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, MutableMapping
-from functools import partial
-from typing import Any, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from clusterbook.store import tokens
+from clusterbook.server.boot.replies import Resolved
+from clusterbook.store import credentials
 from clusterbook.store.access import Caller
+from clusterbook.store.credentials import Credential
 from clusterbook.store.database import Database
 from clusterbook.store.freshness import HeadMark, head_reader
 
-CONTENT_BYTES = 128 * 1024 * 1024
 _SNAPSHOT_ENTRIES = 10_000
 
+
+class Measured(Protocol):
+    @property
+    def memory(self) -> int:
+        """Roughly how many bytes it holds."""
+
+
+CacheKey = TypeVar("CacheKey", bound=Hashable)
 Value = TypeVar("Value")
+MeasuredValue = TypeVar("MeasuredValue", bound=Measured)
 
 
-class Memo:
+class Memo(Generic[CacheKey, Value]):
     """A cache that loads each missing key once, however many requests want it at the same time."""
 
-    def __init__(self, values: MutableMapping[Hashable, Any]) -> None:
+    def __init__(self, values: MutableMapping[CacheKey, Value]) -> None:
         self.values = values
-        self._loading: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+        self._loading: WeakValueDictionary[CacheKey, asyncio.Lock] = WeakValueDictionary()
 
-    async def load(self, key: Hashable, load: Callable[[], Awaitable[Value]]) -> Value:
+    async def get(self, key: CacheKey, load: Callable[[], Awaitable[Value]]) -> Value:
+        if (value := self.values.get(key)) is not None:
+            return value
         async with self._loading.setdefault(key, asyncio.Lock()):
-            value: Value | None = self.values.get(key)
-            if value is None:
+            if (value := self.values.get(key)) is None:
                 value = self.values[key] = await load()
             return value
 
 
-class Snapshot(Memo):
+def bounded(mebibytes: int) -> MutableMapping[CacheKey, MeasuredValue]:
+    """Drops the least recently used values. One that is larger than the bound is kept, alone."""
+    most = mebibytes * 1024 * 1024
+    return LRUCache(most, getsizeof=lambda value: min(value.memory, most))
+
+
+class Reference(NamedTuple):
+    """All that decides which version a request gets."""
+
+    kind: str
+    name: str
+    ref: str
+    launch: str | None
+    to_boot: bool
+
+
+class Snapshot:
     def __init__(self, head: HeadMark) -> None:
-        super().__init__({})
         self.head = head
+        self.credentials: Memo[str, Credential] = Memo({})
+        self.targets: Memo[Reference, Resolved] = Memo({})
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.credentials.values) + len(self.targets.values) > _SNAPSHOT_ENTRIES
 
 
 class Caches:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.content = Memo(LRUCache(CONTENT_BYTES, getsizeof=lambda value: min(value.memory, CONTENT_BYTES)))
         self.current = Snapshot((-1, ""))
         self._head = head_reader(database)
 
     async def snapshot(self) -> Snapshot:
         head = await self._head.read()
-        if head != self.current.head or len(self.current.values) > _SNAPSHOT_ENTRIES:
+        if head != self.current.head or self.current.is_full:
             self.current = Snapshot(head)
         return self.current
 
     async def caller(self, snapshot: Snapshot, secret: bytes, address: str) -> Caller:
-        token_hash = tokens.digest(secret)
-        token = snapshot.values.get(token_hash) or await snapshot.load(
-            token_hash, partial(asyncio.to_thread, tokens.by_hash, self.database, token_hash)
+        digest = credentials.digest(secret)
+        credential = await snapshot.credentials.get(
+            digest, lambda: asyncio.to_thread(credentials.by_hash, self.database, digest)
         )
-        return tokens.caller_of(token, address)
+        return credentials.caller_of(credential, address)
 
     async def close(self) -> None:
         await self._head.close()

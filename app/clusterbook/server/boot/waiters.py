@@ -1,10 +1,15 @@
 """Holds `wait=` requests. One watcher a process looks for changes, and wakes those that they concern."""
 
 import asyncio
+import time
 from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable
 from contextlib import suppress
+from types import TracebackType
 
-from clusterbook.errors import Unavailable
+from starlette.types import Receive
+
+from clusterbook.errors import ClusterbookError, Unavailable
 from clusterbook.server import metrics
 from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.store import audit
@@ -13,68 +18,127 @@ from clusterbook.store.names import Key
 MAX_WAITERS = 20_000
 # Reading the head needs no connection that stays open, so an outage cannot make it miss a change.
 _LOOK_EVERY = 0.1
+_PAUSE_AFTER_ERROR = 0.5
+# A change to one of these may be to any waiter's own access.
+_ACCESS_KINDS = ("tokens", "people")
 
 
 class Waiters:
+    """Each waits on topics: a record's kind and name, and for a roll call also its launch."""
+
     def __init__(self, caches: Caches) -> None:
         self.is_closing = False
         self._caches = caches
-        self._waiting: dict[tuple[str, str], set[asyncio.Future[None]]] = defaultdict(set)
+        self._waiting: dict[Hashable, set[asyncio.Future[None]]] = defaultdict(set)
         self._count = 0
+        self._seen_head = caches.current.head
         self._look_now = asyncio.Event()
-        self._watcher: asyncio.Task[None] | None = None
 
-    async def wait(self, seen: Snapshot, key: Key, seconds: float, gone: "asyncio.Future[None]") -> None:
-        """Returns when the record may have changed since `seen`, the time is up, or the client is `gone`."""
+    async def wait(self, seen: Snapshot, topics: Collection[Hashable], woken: "asyncio.Future[None]") -> None:
+        """Returns when a topic may have changed since `seen`, or someone else completes `woken`."""
         if seen is not self._caches.current:
             return
         if self._count >= MAX_WAITERS:
             raise Unavailable(
                 f"{MAX_WAITERS:,} requests are already waiting, which is the limit. Try again shortly."
             )
-        woken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        group = self._waiting[key.kind, key.name]
-        group.add(woken)
+        if not self._count:
+            self._seen_head = seen.head
+            self._look_now.set()
+        for topic in topics:
+            self._waiting[topic].add(woken)
         self._count += 1
         metrics.waiters.inc()
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch(seen))
         try:
-            await asyncio.wait([woken, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            await woken
         finally:
             self._count -= 1
             metrics.waiters.dec()
-            group.remove(woken)
-            if not group:
-                del self._waiting[key.kind, key.name]
+            for topic in topics:
+                self._waiting[topic].remove(woken)
+                if not self._waiting[topic]:
+                    del self._waiting[topic]
+
+    def is_awaited(self, topic: Hashable) -> bool:
+        return topic in self._waiting
+
+    def wake(self, topics: Iterable[Hashable]) -> None:
+        for topic in topics:
+            for woken in self._waiting.get(topic, ()):
+                _complete(woken)
 
     def look_now(self) -> None:
         self._look_now.set()
 
     def release_all(self) -> None:
         self.is_closing = True
-        self._wake(set(self._waiting))
+        self.wake(self._waiting)
 
-    async def _watch(self, seen: Snapshot) -> None:
-        while self._waiting:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._look_now.wait(), _LOOK_EVERY)
-            self._look_now.clear()
-            try:
-                snapshot = await self._caches.snapshot()
-                if snapshot.head != seen.head:
-                    changed = await asyncio.to_thread(
-                        audit.changed_since, self._caches.database, seen.head[0]
-                    )
-                    # Any waiter's token may be the revoked one, and a restored database has no new entries.
-                    concerns_all = not changed or any(kind == "tokens" for kind, _ in changed)
-                    self._wake(set(self._waiting) if concerns_all else changed)
-                    seen = snapshot
-            except Unavailable:
-                await asyncio.sleep(0.5)
+    async def watch(self) -> None:
+        """One round of the watcher, which sleeps while nobody waits."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._look_now.wait(), _LOOK_EVERY if self._count else None)
+        self._look_now.clear()
+        try:
+            if self._count:
+                await self._wake_for_changes()
+        except Exception:
+            await asyncio.sleep(_PAUSE_AFTER_ERROR)
+            raise
 
-    def _wake(self, records: set[tuple[str, str]]) -> None:
-        for record in records & self._waiting.keys():
-            for woken in self._waiting[record]:
-                if not woken.done():
-                    woken.set_result(None)
+    async def _wake_for_changes(self) -> None:
+        head = (await self._caches.snapshot()).head
+        if head != self._seen_head:
+            changed = await asyncio.to_thread(audit.changed_since, self._caches.database, self._seen_head[0])
+            # A database that was restored from a backup has another head, but no new entries.
+            concerns_all = not changed or any(kind in _ACCESS_KINDS for kind, _ in changed)
+            self.wake(self._waiting if concerns_all else changed)
+            self._seen_head = head
+
+
+class Hold:
+    """One request's wait, which ends when its time is up, its client has gone, or the server is stopping."""
+
+    def __init__(self, waiters: Waiters, receive: Receive, seconds: float) -> None:
+        self._waiters, self._receive = waiters, receive
+        self._deadline = time.monotonic() + seconds
+        self._is_over = seconds <= 0
+        self._woken: asyncio.Future[None] | None = None
+        self._enders: tuple[asyncio.TimerHandle, asyncio.Task[None]] | None = None
+
+    def __enter__(self) -> "Hold":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        for ender in self._enders or ():
+            ender.cancel()
+
+    async def for_change(self, seen: Snapshot, key: Key, *other_topics: Hashable) -> bool:
+        """True if there may be a new answer, and False if the wait is over."""
+        if self._is_over or self._waiters.is_closing:
+            return False
+        loop = asyncio.get_running_loop()
+        if self._enders is None:
+            timer = loop.call_later(self._deadline - time.monotonic(), self._end)
+            self._enders = timer, loop.create_task(self._end_on_disconnection())
+        self._woken = loop.create_future()
+        await self._waiters.wait(seen, ((key.kind, key.name), *other_topics), self._woken)
+        return not (self._is_over or self._waiters.is_closing)
+
+    async def _end_on_disconnection(self) -> None:
+        with suppress(ClusterbookError):  # The gate refuses a body that is too large or too slow.
+            while (await self._receive())["type"] != "http.disconnect":
+                pass
+        self._end()
+
+    def _end(self) -> None:
+        self._is_over = True
+        if self._woken:
+            _complete(self._woken)
+
+
+def _complete(future: "asyncio.Future[None]") -> None:
+    if not future.done():
+        future.set_result(None)

@@ -10,7 +10,7 @@ from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
 from clusterbook.server.pages.rendering import expensive, path_of, redirect, render
 from clusterbook.server.pages.rows import page_of
-from clusterbook.store import boards, launches, records
+from clusterbook.store import boards, launch_lists, launches, records
 from clusterbook.store.names import LATEST
 from clusterbook.store.paging import Window
 from clusterbook.wire.topology import topology
@@ -29,7 +29,7 @@ def launches_page(
     request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str = "", cursor: str = ""
 ) -> Response:
     opened = records.open_version(database, caller, key, ref or LATEST)
-    page = boards.listing(
+    page = launch_lists.listing(
         database, caller, key, Window(cursor=cursor), opened.version.number if ref else None
     )
     return render(request, "launches.html", key=key, opened=opened, page=page)

@@ -22,7 +22,25 @@ class Launch(SQLModel, table=True):
     created_at: str = Field(sa_type=Sorted)
     created_by: str
     last_fetch_at: str = Field(sa_type=Sorted)
-    pruned: bool = False
+    pruned: bool = False  # Nothing is left to prune.
+    has_gaps: bool = False  # It was pruned at some time, so a task that is not on its board may have fetched.
+    # Release 0.1.0 recorded none of these three.
+    ref: str | None = None  # What the first task asked for.
+    owner: str | None = None  # The identity of the token that began it.
+    seat_count: int | None = None
+
+    @property
+    def is_from_0_1(self) -> bool:
+        return self.ref is None
+
+
+class DeletedLaunch(SQLModel, table=True):
+    """An id that may not be pinned again, since copies of its version are still on tasks' disks."""
+
+    __tablename__ = "deleted_launches"
+
+    name: str = Field(primary_key=True, sa_type=Sorted)
+    id: str = Field(primary_key=True, sa_type=Sorted)
 
 
 class BoardPart(SQLModel, table=True):
@@ -34,4 +52,5 @@ class BoardPart(SQLModel, table=True):
     launch: str = Field(primary_key=True, sa_type=Sorted)
     part: int = Field(primary_key=True)
     count: int
-    fetches: dict[str, Any] = Field(sa_type=JSON)  # rank: [milliseconds since 1970, address]
+    # From "RANK", or "RANK.REPLICA" past the first replica, to [milliseconds since 1970, client's address].
+    fetches: dict[str, Any] = Field(sa_type=JSON)
