@@ -60,7 +60,12 @@ def test_a_task_learns_its_place_and_keeps_that_version(sqlite_server, name):
     assert launch.task("chief/0").place(pin=False).json()["rank"] is None
     assert sqlite_server.admin.get(launch.path).status_code == 404
     place = launch.task("worker/2").place(job_size=3).json()
-    assert (place["rank"], place["size"], place["address"], place["strategy"]) == (3, 4, "*:9", "multi_worker")
+    assert (place["rank"], place["size"], place["address"], place["strategy"]) == (
+        3,
+        4,
+        "*:9",
+        "multi_worker",
+    )
     sqlite_server.admin.save(name, PAIR)
     place = launch.task(0).place(size=4).json()
     assert (place["version"], place["ref_version"], place["job"], place["address"]) == (1, 2, "chief", "c:1")
@@ -78,7 +83,9 @@ def test_programs_start_only_once_all_have_proved(server, name):
     launch = launch_of(server, name, {"worker": ["*"] * 5})
     *provers, plain = [*workers(launch, 4, proves=True), launch.task("worker/4", "plain:1")]
     *answers, _ = gather(*provers, plain)
-    assert {peer["address"] for answer in answers for peer in to_dial(answer)} == {f"n{i}:2222" for i in range(4)}
+    assert {peer["address"] for answer in answers for peer in to_dial(answer)} == {
+        f"n{i}:2222" for i in range(4)
+    }
     assert all(len(to_dial(answer)) <= 2 for answer in answers)
     assert answers[0].headers["clusterbook-stage"] == "proving"
     with ThreadPoolExecutor() as pool:
@@ -169,7 +176,12 @@ def test_a_task_that_comes_back_to_open_addresses_begins_the_next_attempt(server
     gather(*old)
     server.admin.save(name, {"worker": ["*"]})
     new = workers(launch, port=3333)
-    assert new[1].join().json() == {"attempt": 2, "stage": "joining", "waiting_count": 1, "waiting_for": ["worker/0"]}
+    assert new[1].join().json() == {
+        "attempt": 2,
+        "stage": "joining",
+        "waiting_count": 1,
+        "waiting_for": ["worker/0"],
+    }
     assert "was started again" in refusal(old[0].join())
     assert server.admin.get(f"/clusters/{name}/ranks/0?launch=run").status_code == 409
     assert jobs_in(new[0].join()) == {"worker": ["n0:3333", "n1:3333"]}
@@ -236,7 +248,10 @@ def test_replicas_are_counted_one_by_one(sqlite_server, name):
     only_fetched = Launch(sqlite_server.admin, name, "fetched")
     eventually(lambda: only_fetched.states() == {"worker/0": "missing", "worker/0 replica 1": "fetched"})
     listed = sqlite_server.admin.get(f"/clusters/{name}/launches").json()["items"]
-    assert [(i["state"], i["fetched_count"], i["task_count"]) for i in listed] == [(None, 1, 2), ("running", 2, 2)]
+    assert [(i["state"], i["fetched_count"], i["task_count"]) for i in listed] == [
+        (None, 1, 2),
+        ("running", 2, 2),
+    ]
 
 
 def test_a_guessed_id_is_refused_once_its_launch_has_ended_and_the_ref_has_moved(sqlite_server, name):
@@ -284,7 +299,10 @@ def test_a_held_join_ends_with_its_token_or_its_launch(server, name, ending):
         {"process": "", "address": "a:1"},
         {"address": "a:1"},
         {"process": "p", "adress": "a:1"},
-        *({"process": "p", "address": bad} for bad in ("*", "*:1", "a", "a:0", "a:1,b:1", "a:99999", "\0:1", 7)),
+        *(
+            {"process": "p", "address": bad}
+            for bad in ("*", "*:1", "a", "a:0", "a:1,b:1", "a:99999", "\0:1", 7)
+        ),
     ],
 )
 def test_a_bad_join_is_refused_and_pins_nothing(sqlite_server, name, body):

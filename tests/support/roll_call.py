@@ -52,7 +52,9 @@ def gather(*tasks):
 
 
 def jobs_in(response):
-    return {job: list(tasks.values()) for job, tasks in topology(parse("ServerDef", response.content)).items()}
+    return {
+        job: list(tasks.values()) for job, tasks in topology(parse("ServerDef", response.content)).items()
+    }
 
 
 def to_dial(response):
