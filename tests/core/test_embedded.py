@@ -74,6 +74,11 @@ config = {{"cluster": dict(worker=workers, ps=("store:2222",)), "task": {{"type"
 config["task"]["index"] = 1
 os.environ["TF_CONFIG"] = json.dumps(config)
 ''',
+    "python reuses it": f"c = {VALUE}\nspec = ClusterSpec(json.loads(os.environ['TF_CONFIG'])['cluster'])",
+    "python with other addresses": f"kafka = {{'brokers': ['k1:9092']}}\nspec = ClusterSpec(cluster={JOBS})",
+    "notebook cell": f"!pip install fit\njobs = {JOBS}\nconfig = {{'cluster': jobs, 'task': task}}\n",
+    "hash in a string": f"INFO TF_CONFIG: {VALUE | {'job': {'args': ['a # b']}}}",
+    "bytes": repr(JSON.encode()),
     "python indented": f"    jobs = {JOBS}\n    server = Server(tf.train.ClusterSpec(jobs), job_name=name)\n",
     "python prompt": f">>> resolver.cluster_spec()\nClusterSpec({JOBS})\n",
 }
@@ -99,6 +104,8 @@ def test_the_one_that_a_text_holds_is_taken(text):
         ("c = {'cluster': {'worker': [f'{h}:2222' for h in hosts]}}", "not_literal", "hosts"),
         (f"c = {VALUE}\nc['cluster']['worker'].append('cedar:2222')", "not_literal", "line 2"),
         (f"c = {JOBS}\ndel c['ps']", "not_literal", "line 2"),
+        (f"c = {JOBS}\nw = c['worker']\nw.pop()", "not_literal", "line 3"),
+        (f"print 'old'\nc = {JOBS}\nc['worker'].pop()", "not_literal", "Line 3"),
         (f"c = {JOBS} | more", "not_literal", "more"),
         ("w = ['a:2222']\nw += more\nc = ClusterSpec({'worker': w})", "not_literal", "line 3"),
         ("c = ClusterSpec({'worker': [__import__('os').abort()]})", "not_literal", "abort"),
@@ -109,7 +116,7 @@ def test_the_one_that_a_text_holds_is_taken(text):
         (f"TF_CONFIG={quotes_as('')}", "not_literal", "TF_CONFIG"),
         (quotes_as(""), "syntax", "single quotes"),
         ('{"worker": ["a:2222"]}, "ps": ["b:2222"]}', "syntax", "column 23"),
-        ('{"learner": ["a:2222"]}\n{"actor": ["b:2222"]}', "syntax", "line 2"),
+        ('{"learner": ["a:2222"]}\n{"actor": ["b:2222"]}', "several_inputs", "lines 1, 2"),
         ("ClusterSpec({'worker': ['ash:2222' 'birch:2222']})", "address_host", "comma missing"),
         ("x = {'worker': ['a:2222'], 'worker': ['b:2222']}", "duplicate_key", "worker"),
         (f"INFO {JSON.replace('cluster', 'sparseCluster')}", "no_tasks", "only a part"),
@@ -120,3 +127,9 @@ def test_what_is_not_exactly_one_is_refused_with_its_cause(text, code, mentions)
     first, *_ = findings(text)
     assert (first["severity"], first["code"]) == ("error", code), first
     assert mentions in first["message"]
+
+
+@pytest.mark.parametrize("around", ["spec = {}", "INFO jobs: {}", "{}"])
+def test_jobs_may_have_any_name(around):
+    text = around.format({"learner": ["a:2222"]})
+    assert topology(draft(text, guess_form("ServerDef", text.encode())).message) == {"learner": {0: "a:2222"}}

@@ -12,8 +12,11 @@ _SPACE = r"(?:\s|\\{1,4}[nrt \n]){0,200}+"
 _JOB = rf"(?:\\?[\[(]{_SPACE}u?{_QUOTE}|\\?\{{{_SPACE}(?:{_QUOTE})?[0-9])"
 _CLUSTER_KEY = rf"cluster{_QUOTE}{_SPACE}:(?={_SPACE}\\?\{{)"
 _ROLE_KEY = rf"(?:{'|'.join(ROLES)}){_QUOTE}{_SPACE}:(?={_SPACE}{_JOB})"
-_TELLING_KEY = rf"\b(?:{_CLUSTER_KEY}|{_ROLE_KEY})"
+ADDRESS = r"(?:[A-Za-z]|[0-9]++\.)[\w.-]{0,253}+:[0-9]{4,5}"
+_KEY_OF_ADDRESSES = rf"\w{{1,64}}+{_QUOTE}{_SPACE}:(?={_SPACE}\[{_SPACE}u?{_QUOTE}{ADDRESS})"
+_TELLING_KEY = rf"\b(?:{_CLUSTER_KEY}|{_ROLE_KEY}|{_KEY_OF_ADDRESSES})"
 _MARKS = re.compile(rf"[{{}}]|{_TELLING_KEY}")
+_IS_CLUSTER_KEY = re.compile(_CLUSTER_KEY)
 _NAMED = re.compile(r"(?:TF_CONFIG|cluster_?spec)[^\w{}]{0,40}\Z", re.IGNORECASE)
 _FIRST_KEY = re.compile(rf"\{{{_SPACE}u?{_QUOTE}")
 _AFTER_A_KEY = re.compile(r"""["']\s*+:\s*+\Z""")
@@ -33,7 +36,7 @@ def has_telling_key(text: str) -> bool:
 
 
 def starts_with_one(text: str) -> bool:
-    return re.match(r"""\s*+["']?\{(?![{%])""", text) is not None
+    return re.match(r"""\s*+(?:b?["'])?\{(?![{%])""", text) is not None
 
 
 def spans(text: str) -> list[tuple[int, int]]:
@@ -49,7 +52,7 @@ def spans(text: str) -> list[tuple[int, int]]:
         elif inside and mark[0] == "}":
             inside.end, inside = mark.end(), inside.parent
         elif inside:
-            whole = inside if mark[0].startswith("cluster") else _holder_of_jobs(text, inside)
+            whole = inside if _IS_CLUSTER_KEY.match(text, mark.start()) else _holder_of_jobs(text, inside)
             found[whole.start] = whole
 
     outermost: list[tuple[int, int]] = []

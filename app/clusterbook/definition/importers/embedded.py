@@ -5,17 +5,24 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from clusterbook.definition.importers import braces, python_source, quoting
-from clusterbook.definition.importers.python_source import Computed, Source, called, first_computed
+from clusterbook.definition.importers import braces, python_clusters, python_source, quoting
+from clusterbook.definition.importers.python_clusters import PRINT_IT
+from clusterbook.definition.importers.python_source import Source, first_computed
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
-from clusterbook.text import line_and_column, listing, quote
+from clusterbook.text import line_and_column, listing
 from clusterbook.wire import json_syntax
 
-_COMMENT_LINE = re.compile(r"^[ \t]*+(?:#|//|::|@?rem\s).*|[ \t]# .*", re.MULTILINE | re.IGNORECASE)
+_COMMENT_LINE = re.compile(r"^[ \t]*+(?:#|//|::|@?rem\s).*", re.MULTILINE | re.IGNORECASE)
+_COMMENT_AFTER_CODE = re.compile(
+    r"""^((?:[^"'#\n]++|"[^"\n]*+"|'[^'\n]*+')*+)(?<=[ \t])(# .*)""", re.MULTILINE
+)
+_NOTEBOOK_COMMAND = re.compile(r"^[!%](?!.*TF_CONFIG).*", re.MULTILINE)
+_ASSIGNED_TO = re.compile(r"(\w++) *+= *+\Z")
 _TELLING_WORDS = re.compile(r"TF_CONFIG|ClusterSpec")
 _SWAP_QUOTES = str.maketrans("'\"", "\"'")
 _MOST_LOOKED_AT = 1000
+_CHANGES_SEARCHED = 100_000
 
 
 class Found(NamedTuple):
@@ -29,13 +36,15 @@ def may_hold_one(text: str) -> bool:
 
 def take_only_one(text: str, report: Report) -> Any:
     """None if the text has none. The same one twice counts as one."""
-    source = None if braces.starts_with_one(_without_comments(text)) else python_source.parse(text)
+    source = _as_program(text)
     distinct: list[Found] = []
     for count, found in enumerate(_in_python(source) if source else _in_text(text)):
         if count == _MOST_LOOKED_AT:
             raise _several(distinct or [found], f"over {_MOST_LOOKED_AT:,} times")
         if not any(other.value == found.value for other in distinct):
             distinct.append(found)
+    # Other dictionaries of addresses count only where nothing has TensorFlow's own keys.
+    distinct = [one for one in distinct if {"cluster", *braces.ROLES} & set(one.value)] or distinct
     # A program or a log often shows a TF_CONFIG, and its cluster by itself too.
     clusters = [found.value.get("cluster") for found in distinct]
     distinct = [found for found in distinct if found.value not in clusters]
@@ -67,13 +76,30 @@ def _explain_absence(text: str) -> None:
             "not_literal",
             "",
             f"Line {line} names {word[0]}, but its value is not written out as JSON or a Python dict. "
-            "Nothing is run, so print the value and give that.",
+            + PRINT_IT,
             line,
         )
 
 
 def _without_comments(text: str) -> str:
-    return _COMMENT_LINE.sub(lambda comment: " " * len(comment[0]), text)
+    """Everything else keeps its place."""
+    text = _COMMENT_LINE.sub(lambda comment: " " * len(comment[0]), text)
+    return _COMMENT_AFTER_CODE.sub(lambda line: line[1].ljust(len(line[0])), text)
+
+
+def _as_program(text: str) -> Source | None:
+    if braces.starts_with_one(_without_comments(text)):
+        return None
+    return python_source.parse(_NOTEBOOK_COMMAND.sub("", text))
+
+
+def _check_not_changed_later(text: str, start: int, end: int) -> None:
+    """For Python that does not parse, such as Python 2, where `python_source` cannot follow a variable."""
+    variable = _ASSIGNED_TO.search(text[max(0, start - 80) : start])
+    use = variable and re.compile(rf"""^\s*+(?:del )?{variable[1]}(?:\[(?!["']task)|\.)""", re.MULTILINE)
+    if use and (change := use.search(text, end, end + _CHANGES_SEARCHED)):
+        line, _ = line_and_column(text, change.end())
+        raise refusal("not_literal", "", f"Line {line} may change the cluster. {PRINT_IT}", line)
 
 
 def _in_text(text: str, first_line: int = 1) -> Iterator[Found]:
@@ -81,6 +107,7 @@ def _in_text(text: str, first_line: int = 1) -> Iterator[Found]:
     line, counted_to = first_line, 0
     for start, end in braces.spans(text):
         line, counted_to = line + text.count("\n", counted_to, start), start
+        _check_not_changed_later(text, start, end)
         readings = list(quoting.readings(text[start:end], opened_by=text[start - 1 : start]))
         for reading in readings:
             if (value := _dictionary(reading)) is not None:
@@ -101,105 +128,25 @@ def _dictionary(text: str) -> Any:
     source = python_source.parse(text)
     match source and source.tree.body:
         case [ast.Expr(ast.Dict() as node)] if source:
-            value = _without_unsaved_parts(source.value(node))
+            value = python_clusters.without_unsaved_parts(source.value(node))
             return None if first_computed(value) else value
     return None
 
 
 def _unreadable(text: str) -> Invalid:
     """`text` is padded, so that its lines and columns are those of the input."""
+    if text.count("'") > text.count('"'):  # A Python dict, respelt, is near enough to JSON to find its fault.
+        text = re.sub(r"\bu(?=')", " ", text).translate(_SWAP_QUOTES)
     try:
-        # With its quotes swapped, a Python dict is near enough to JSON for its fault to be found.
-        json_syntax.load(
-            text.translate(_SWAP_QUOTES) if text.count("'") > text.count('"') else text, Report()
-        )
+        json_syntax.load(text, Report())
     except Invalid as error:
         return error
     return refusal("syntax", "", "The TF_CONFIG or ClusterSpec is neither JSON nor a Python dict.")
 
 
 def _in_python(source: Source) -> Iterator[Found]:
-    pending: list[ast.AST] = [source.tree]
-    while pending:
-        match part := pending.pop():
-            case ast.Expr(ast.Constant()):
-                pass  # A docstring, or code that was put in quotes to switch it off.
-            case ast.Constant(str(text)) if braces.has_telling_key(text):
-                yield from _in_text(text, part.lineno)
-            case ast.BinOp() | ast.JoinedStr() if _is_built_from_one(part):
-                raise _not_written_out(Computed(part))
-            case ast.BinOp() | ast.JoinedStr():
-                pass
-            case ast.Dict() | ast.Call() if _is_one(part):
-                yield _written_out(Found(part.lineno, source.value(part)))
-            case _:
-                pending += reversed(list(ast.iter_child_nodes(part)))
-
-
-def _holds_config_text(node: ast.expr) -> bool:
-    return any(
-        isinstance(inner, ast.Constant)
-        and isinstance(inner.value, str)
-        and braces.has_telling_key(inner.value)
-        for inner in ast.walk(node)
-    )
-
-
-def _is_built_from_one(node: ast.expr) -> bool:
-    return _holds_config_text(node) or any(map(_is_one, ast.walk(node)))
-
-
-def _items(node: ast.AST) -> dict[Any, ast.expr]:
-    if isinstance(node, ast.Dict):
-        pairs = zip(node.keys, node.values, strict=True)
-        return {key.value: value for key, value in pairs if isinstance(key, ast.Constant)}
-    if isinstance(node, ast.Call) and called(node) == "dict":
-        return {keyword.arg: keyword.value for keyword in node.keywords}
-    return {}
-
-
-def _has_jobs(node: ast.AST) -> bool:
-    items = _items(node)
-    return any(isinstance(items.get(role), ast.List | ast.Tuple) for role in braces.ROLES)
-
-
-def _is_one(node: ast.AST) -> bool:
-    items = _items(node)
-    if "cluster" in items and ("task" in items or _items(items["cluster"])):
-        return True
-    if "task" in items and any(map(_has_jobs, items.values())):  # With "cluster" misspelt.
-        return True
-    return called(node) == "ClusterSpec" or _has_jobs(node)
-
-
-def _written_out(found: Found) -> Found:
-    if computed := first_computed(_without_unsaved_parts(found.value)):
-        raise _not_written_out(computed)
-    if not isinstance(found.value, dict):
-        problem = f"Line {found.line} has {quote(found.value)} where jobs belong."
-        raise refusal("wrong_type", "", problem, found.line)
-    return found
-
-
-def _without_unsaved_parts(value: Any) -> Any:
-    """Only the jobs and the protocol of a TF_CONFIG are saved, so the rest may be computed."""
-    if isinstance(value, dict) and "cluster" in value:
-        for key in list(value):
-            if key not in ("cluster", "rpc_layer", *braces.ROLES) and first_computed(value[key]):
-                del value[key]
-    return value
-
-
-def _not_written_out(computed: Computed) -> Invalid:
-    line = computed.node.lineno
-    try:
-        code = ast.unparse(computed.node)
-    except (RecursionError, ValueError):
-        code = "..."
-    return refusal(
-        "not_literal",
-        "",
-        f"The cluster depends on {quote(code)} on line {line}, which only running the program would give. "
-        "Nothing is run, so print the TF_CONFIG or ClusterSpec and give that.",
-        line,
-    )
+    for line, value in python_clusters.in_source(source):
+        if isinstance(value, str):
+            yield from _in_text(value, line)
+        else:
+            yield Found(line, value)

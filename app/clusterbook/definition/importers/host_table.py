@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from clusterbook.definition.host_ranges import DEFAULT_PORT, BadEntry, expand
 from clusterbook.definition.importers.braces import ROLES
+from clusterbook.definition.importers.look_alikes import why_word_is_no_host
 from clusterbook.definition.importers.table_columns import (
     Columns,
     Row,
@@ -119,6 +120,8 @@ def _addresses(row: Row, columns: Columns, already: int) -> list[str]:
     if host.lower().rstrip(":") in _SUMMARY_WORDS or re.search(r"[^\s,]\s++[^\s,]|[|;]", host):
         raise table_fault(row.line, f"{quote(host)} is not a host. Remove any notes and totals")
     port = _port(row, columns)
+    if port is None and (problem := why_word_is_no_host(host)):
+        raise table_fault(row.line, f"{quote(host)} {problem}")
     try:
         addresses = expand(host, already, DEFAULT_PORT if port is None else port)
     except BadEntry as fault:

@@ -63,6 +63,9 @@ class Source:
                 times_set[node.arg] += 1
             for name, change in _changes_by(node):
                 self._changes[name] = change
+        for name, change in list(self._changes.items()):  # It may be another name for part of a variable.
+            if name in self._assigned and (whole := _variable_of(self._assigned[name])):
+                self._changes[whole] = change
         self._change_of = {
             self._assigned[name]: change for name, change in self._changes.items() if name in self._assigned
         }
@@ -90,6 +93,8 @@ class Source:
             case ast.Call(args=[], keywords=keywords) if called(node) == "dict":
                 pairs = [(ast.Constant(word.arg) if word.arg else None, word.value) for word in keywords]
                 return self._object(node, list(pairs), depth)
+            case ast.Call(args=[], keywords=[ast.keyword("cluster", jobs)]) if called(node) == "ClusterSpec":
+                return self.value(jobs, depth + 1)
             case ast.Call(args=[only], keywords=keywords) if called(node) in _KEEP_THEIR_ARGUMENT:
                 if not keywords or called(node) == "dumps":
                     return self.value(only, depth + 1)
@@ -115,7 +120,7 @@ def _is_short(constant: object) -> bool:
 
 
 def _changes_by(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
-    """The variable whose content a statement changes in place, unless only the "task" of a TF_CONFIG."""
+    """The variable whose content a statement changes in place, with that change."""
     match node:
         case ast.Subscript(ctx=ast.Store() | ast.Del()):
             change: ast.expr = node
@@ -126,12 +131,17 @@ def _changes_by(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
             change = node
         case _:
             return
+    if name := _variable_of(target):
+        yield name, change
+
+
+def _variable_of(part: ast.expr) -> str | None:
+    """The x of x["a"]["b"], unless the part is within x["task"], which is not saved."""
     first_key = None
-    while isinstance(target, ast.Subscript):
-        first_key = getattr(target.slice, "value", None)
-        target = target.value
-    if isinstance(target, ast.Name) and first_key != "task":
-        yield target.id, change
+    while isinstance(part, ast.Subscript):
+        first_key = getattr(part.slice, "value", None)
+        part = part.value
+    return part.id if isinstance(part, ast.Name) and first_key != "task" else None
 
 
 def first_computed(value: Any) -> Computed | None:
