@@ -85,6 +85,23 @@ def test_a_double_click_rolls_back_once_and_offers_to_move_the_label(browse, sit
     assert (version_of(site, cluster), version_of(site, cluster, "prod")) == (3, 3)
 
 
+def test_a_protected_label_that_is_left_behind_leads_to_a_request(browse, site, colleague, cluster, name):
+    site.admin.post("/protections", json={"label": "prod", "scope": name}).raise_for_status()
+    colleague.api.post(f"{cluster}/rollback?ref=1").raise_for_status()
+    page = browse(site, f"{cluster}/history", site.token("editor"))
+    expect(page.locator("summary")).to_have_count(0)  # Neither Remove nor Archive.
+    press(page, "Ask to move prod to v3")
+    expect(page).to_have_url(f"{site.url}{cluster}/requests/new?label=prod&ref=3")
+
+    asked = colleague.api.post(f"{cluster}/requests", json={"label": "prod", "version": 3, "message": "Undo"})
+    for path in ("/", cluster):
+        page.goto(site.url + path)
+        expect(
+            page.get_by_role("link", name=f"Review request {asked.json()['id']}", exact=True)
+        ).to_be_visible()
+    colleague.api.post(f"{cluster}/requests/{asked.json()['id']}/withdraw").raise_for_status()
+
+
 def test_back_after_a_rollback_shows_that_nothing_is_left_to_do(browse, site, cluster):
     page = browse(site, f"{cluster}/rollback?ref=1")
     press(page, "Roll back")

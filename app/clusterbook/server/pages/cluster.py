@@ -19,10 +19,10 @@ from clusterbook.server.pages import picture
 from clusterbook.server.pages.boot_lines import BootLines
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.origin import public_origin
-from clusterbook.server.pages.refs import no_such_version, typed_ref
+from clusterbook.server.pages.refs import label_news, no_such_version, typed_ref
 from clusterbook.server.pages.rendering import download, expensive, render, root
 from clusterbook.server.pages.rows import ROWS_A_PAGE, Rows, matches, page_of
-from clusterbook.store import boards, history, launches, records
+from clusterbook.store import boards, launches, records
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
 from clusterbook.text import quote
@@ -84,7 +84,7 @@ def cluster_page(
         options=form.option_fields(key.kind, opened.message),
         controls=controls,
         profile=_profile_of(database, caller, opened),
-        left_behind=history.labels_left_behind(database, caller, key),
+        label_news=label_news(database, caller, key),
         launches=boards.listing(database, caller, key, Window(limit=6), opened.version.number),
     )
 

@@ -9,7 +9,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKind
 from clusterbook.server.pages import hosts as host_pages
 from clusterbook.server.pages.rendering import render
-from clusterbook.store import hosts, records
+from clusterbook.store import hosts, records, reviews
 from clusterbook.store.paging import Window
 
 router = APIRouter()
@@ -32,7 +32,16 @@ def list_page(
     page = records.listing(database, caller, kind, Window(cursor=cursor), q, archived)
     host = _host_in(q) if kind == "clusters" and not archived and not cursor else None
     uses = hosts.find(database, caller, host) if host else None
-    return render(request, "list.html", kind=kind, page=page, archived=archived, host=host, uses=uses)
+    return render(
+        request,
+        "list.html",
+        kind=kind,
+        page=page,
+        archived=archived,
+        host=host,
+        uses=uses,
+        waiting=reviews.waiting_for(database, caller),
+    )
 
 
 def _host_in(search: str) -> str | None:

@@ -14,9 +14,9 @@ from clusterbook.server.pages import meanwhile
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.meanwhile import Meanwhile, Seen
 from clusterbook.server.pages.posts import Fields, Posted
-from clusterbook.server.pages.refs import no_such_version, typed_ref
+from clusterbook.server.pages.refs import label_news, no_such_version, typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.store import history, records, saves
+from clusterbook.store import records, saves
 from clusterbook.store.names import Key
 from clusterbook.store.paging import Window
 from clusterbook.store.tables.records import Version
@@ -132,6 +132,6 @@ def _page(
         controls=controls,
         users=users,
         behind_shown={user["name"]: user["version"] for user in users["items"] if user["behind"]},
-        left_behind=history.labels_left_behind(database, caller, key),
+        label_news=label_news(database, caller, key),
         outcome=outcome,
     )

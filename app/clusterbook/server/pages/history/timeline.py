@@ -8,7 +8,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.meanwhile import versions_seen
 from clusterbook.server.pages.posts import Fields, Posted
-from clusterbook.server.pages.refs import typed_ref
+from clusterbook.server.pages.refs import label_news, typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store import history, labels, records
 from clusterbook.store.labels import Expected
@@ -87,7 +87,7 @@ def _timeline(
         key=key,
         opened=records.open_version(database, caller, key),
         page=history.timeline(database, caller, key, Window(limit=30, cursor=cursor)),
-        left_behind=history.labels_left_behind(database, caller, key),
+        label_news=label_news(database, caller, key),
         fields=fields,
         error=error,
         label=label,
