@@ -165,3 +165,10 @@ def test_lists_are_searched_and_paged(server, name):
         cursor = page["next"]
     assert found == [f"paged-{listed}" for listed in names]
     assert len(server.admin.get("/clusters", params={"q": f"paged-{name}_"}).json()["items"]) == 2
+
+
+def test_a_reader_may_make_a_dry_run_within_its_scope(sqlite_server, name):
+    reader = sqlite_server.api(sqlite_server.token("reader", scope=name))
+    assert reader.put(f"/clusters/{name}?dry_run=true", json=ONE).json()["changes"]
+    assert reader.put(f"/clusters/{name}-other?dry_run=true", json=ONE).status_code == 403
+    assert reader.put(f"/clusters/{name}", json=ONE).status_code == 403

@@ -82,7 +82,7 @@ def _versions_with(caller: Caller, host: str, text: str) -> Any:
 
 def _labels(session: Session, first_name: str, last_name: str) -> dict[tuple[str, int], list[str]]:
     query = select(Label.name, Label.version, Label.label).where(
-        Label.kind == "clusters", col(Label.name).between(first_name, last_name)
+        Label.kind == "clusters", Label.name >= first_name, Label.name <= last_name
     )
     labels = defaultdict(list)
     for name, number, label in session.exec(query.order_by(Label.label)):
