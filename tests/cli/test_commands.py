@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import clusterbook
+from clusterbook.cli import output
 from tests.support.servers import ADMIN_TOKEN, CLUSTERBOOK, Terminal, free_port
 
 ONE, TWO = {"worker": ["a:1"]}, {"worker": ["a:1", "b:1"]}
@@ -205,3 +206,28 @@ def test_the_python_client_moves_on_to_a_replica_that_answers(sqlite_server, nam
             client.clusters.save(name, {"worker": ["a"]}, base="*")
         assert refused.value.findings[0]["code"] == "address_port"
         assert [version["version"] for version in client.clusters.versions(name)] == [2, 1]
+
+
+def test_a_rollback_names_the_labels_on_the_bad_version_and_can_move_them(user, sqlite_server, name):
+    api = sqlite_server.admin
+    api.save(name, ONE)
+    api.save(name, TWO)
+    api.post("/protections", json={"label": "prod", "scope": name})
+    for label in ("canary", "prod"):
+        api.put(f"/clusters/{name}/labels/{label}", json={"version": 2, "override": "To begin with"})
+    printed = user.run("rollback", name, "v1", "-m", "Bad host").stdout
+    assert "Rolled back to version 1" in printed
+    assert f"clusterbook label {name} prod 3" in printed
+    user.run("rollback", name, "1", "--move-labels")
+    assert [item["labels"] for item in user.json("log", name)] == [["canary"], ["prod"], []]
+    assert api.get(f"/clusters/{name}/requests").json()["items"][0]["version"] == 3
+
+
+def test_a_table_keeps_each_row_on_one_line_and_its_text_as_it_is(capsys):
+    output.table(("name", "note"), [("007", "[bold]a\nb"), ("1e3", "x" * 300), ("long name", None)])
+    assert capsys.readouterr().out.splitlines() == [
+        "NAME       NOTE",
+        "007        [bold]a\\nb",
+        "1e3        " + "x" * 300,
+        "long name  -",
+    ]

@@ -1,7 +1,6 @@
 """Finds where a host is used: by newest versions, labelled versions and running launches."""
 
 from collections import defaultdict
-from itertools import islice
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -9,7 +8,7 @@ from sqlmodel import Session, col, select
 from clusterbook.api_types.hosts import HostUse, HostUses
 from clusterbook.definition.hosts import plain_host, read_host, short_name
 from clusterbook.errors import Invalid
-from clusterbook.store import host_index
+from clusterbook.store import host_index, launch_lists
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import NAME
@@ -67,6 +66,11 @@ def uses(
             if used_host == host:
                 use = add(name, number, task, address)
                 use["newest"], use["labels"] = number == newest, labels.get((name, number), [])
+    for running in launch_lists.running_on(session, caller, host):
+        if running.cluster >= first_name:
+            add(running.cluster, running.version, running.task, running.address)["launches"].append(
+                running.launch
+            )
     return sorted(found.values(), key=_order)
 
 
@@ -102,4 +106,4 @@ def _similar(session: Session, caller: Caller, host: str) -> list[str]:
     names = set()
     for row in session.exec(_versions_with(caller, host, other_spelling).limit(_MOST_SIMILAR)):
         names |= {name for name, _, _ in host_index.unpack(row.uses) if short_name(name) == short}
-    return list(islice(sorted(names - {host}), _MOST_SIMILAR))
+    return sorted(names - {host})[:_MOST_SIMILAR]

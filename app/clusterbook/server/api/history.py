@@ -10,7 +10,7 @@ from clusterbook.api_types.records import Blame, Diff, HistoryItem
 from clusterbook.server import headers
 from clusterbook.server.access import needs
 from clusterbook.server.api.description import problems
-from clusterbook.server.api.large_bodies import large_json as large_json
+from clusterbook.server.api.large_bodies import large_json
 from clusterbook.server.api.parameters import Note, Paged, Parameters, Ref
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey, run_expensive
