@@ -10,10 +10,11 @@ from clusterbook.api_types.common import Finding
 from clusterbook.api_types.forms import InputForm, MessageName, OutputForm
 from clusterbook.definition import importers
 from clusterbook.definition.draft import prepare
-from clusterbook.errors import Invalid
+from clusterbook.errors import ClusterbookError, Invalid, TooLarge
 from clusterbook.findings import bad_parameter
 from clusterbook.server.access import needs
-from clusterbook.server.pages.posts import Fields, Posted, choice, given_file
+from clusterbook.server.pages.given_file import given_file, upload_context
+from clusterbook.server.pages.posts import Fields, Posted, choice, keep_for_back
 from clusterbook.server.pages.rendering import download, expensive, render
 from clusterbook.text import quote
 from clusterbook.wire import formats
@@ -36,16 +37,16 @@ def convert_page(request: Request) -> Response:
 @expensive
 def convert(request: Request, fields: Posted) -> Response:
     try:
-        name, target = (
-            choice(fields, "type", MessageName, "ServerDef"),
-            choice(fields, "as", OutputForm, "json"),
-        )
-        data, filename = given_file(fields)
-        source = choice(fields, "from", InputForm) or importers.guess_form(name, data, filename)
-        imported = importers.read(name, data, source, _chunk(fields.get("chunk", "").strip()))
+        name = choice(fields, "type", MessageName, "ServerDef")
+        target = choice(fields, "as", OutputForm, "json")
+        given = given_file(fields)
+        if given is None:
+            raise bad_parameter("There is nothing to convert. Paste some text or choose a file.")
+        source = choice(fields, "from", InputForm) or importers.guess_form(name, given.data, given.name)
+        imported = importers.read(name, given.data, source, _chunk(fields.get("chunk", "").strip()))
         imported.report.raise_errors()
         output = formats.write(imported.message, target)
-    except Invalid as error:
+    except (Invalid, TooLarge) as error:
         return _page(request, fields, error=error)
     if fields.get("action") == "download":
         return download(output, name, target)
@@ -65,19 +66,24 @@ def convert(request: Request, fields: Posted) -> Response:
 
 
 def _page(
-    request: Request, fields: Fields, result: dict[str, Any] | None = None, error: Invalid | None = None
+    request: Request,
+    fields: Fields,
+    result: dict[str, Any] | None = None,
+    error: ClusterbookError | None = None,
 ) -> Response:
-    return render(
+    page = render(
         request,
         "convert.html",
-        422 if error else 200,
+        error.status if error else 200,
         fields=fields,
         result=result,
         error=error,
         types=get_args(MessageName),
         sources=get_args(InputForm),
         targets=get_args(OutputForm),
+        **upload_context(fields),
     )
+    return keep_for_back(page)
 
 
 def _chunk(text: str) -> int:

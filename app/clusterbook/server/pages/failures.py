@@ -33,7 +33,7 @@ async def error_page(request: Request, error: ClusterbookError) -> Response:
             error.status,
             error=error,
             phrase=HTTPStatus(error.status).phrase.capitalize(),
-            held=held if error.status >= 500 else None,
+            held=held,
             here=here,
         )
     response.headers.update(headers_for(error))

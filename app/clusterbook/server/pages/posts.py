@@ -4,7 +4,9 @@ import base64
 from typing import Annotated, Any, TypeAlias, get_args
 
 from fastapi import Depends, Request
+from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
 
 from clusterbook.findings import bad_parameter
 from clusterbook.text import listing, quote
@@ -17,7 +19,6 @@ _MOST_FIELDS = 10_000
 
 
 async def read_posted(request: Request) -> Fields:
-    """A file becomes `upload_name` and `upload_data`, in base64: a page cannot refill a file input."""
     if hasattr(request.state, "posted"):  # A body comes once, and the error page may ask for it again.
         return dict(request.state.posted)
     request.state.posted = {}
@@ -29,25 +30,23 @@ async def read_posted(request: Request) -> Fields:
                 if isinstance(value, str):
                     fields[name] = value.replace("\r\n", "\n")
                 elif value.filename:
-                    data = base64.b64encode(await value.read()).decode()
-                    upload = {"upload_name": value.filename, "upload_data": data}
+                    upload = await _as_fields(value)
     except (HTTPException, ValueError):
         raise bad_parameter("The form could not be read. Go back and send it again.") from None
     request.state.posted = fields | upload
     return fields | upload
 
 
+async def _as_fields(upload: UploadFile) -> Fields:
+    """A page cannot refill a file input, so a file travels on as fields. `given_file` reads them."""
+    name = upload.filename or ""
+    if (upload.size or 0) > MAX_BYTES:
+        return {"upload_too_large": name}
+    data = base64.b64encode(await upload.read()).decode()
+    return {"upload_name": name, "upload_data": data, "upload_is_new": "on"}
+
+
 Posted = Annotated[Fields, Depends(read_posted)]
-
-
-def given_file(fields: Fields) -> tuple[bytes, str]:
-    """The upload and its name, or else the paste."""
-    if "upload_data" not in fields:
-        return fields.get("paste", "").encode(), ""
-    try:
-        return base64.b64decode(fields["upload_data"]), fields.get("upload_name", "")
-    except ValueError:
-        raise bad_parameter("The file did not arrive whole. Choose it again.") from None
 
 
 def choice(fields: Fields, name: str, literal: Any, default: str | None = None) -> Any:
@@ -56,3 +55,12 @@ def choice(fields: Fields, name: str, literal: Any, default: str | None = None) 
     if value != default and value not in get_args(literal):
         raise bad_parameter(f"The {name} cannot be {quote(value)}. Use one of: {listing(get_args(literal))}.")
     return value
+
+
+def keep_for_back(page: Response) -> Response:
+    """Lets the browser's Back button show this very page again, which it cannot fetch if a post led to it.
+
+    Any other visit asks the server, and so does Back once the user has signed out.
+    """
+    page.headers.update({"Cache-Control": "private, no-cache", "Vary": "Cookie"})
+    return page

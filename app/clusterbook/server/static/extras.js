@@ -13,6 +13,15 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
+// Of a file that is too large, send only enough for the server to refuse it and hand the form back.
+for (const input of document.querySelectorAll("input[data-largest]")) {
+  input.form.addEventListener("formdata", ({ formData }) => {
+    const [file] = input.files;
+    const largest = Number(input.dataset.largest);
+    if (file?.size > largest) formData.set(input.name, file.slice(0, largest + 1), file.name);
+  });
+}
+
 const editor = document.querySelector("[data-editor]");
 if (editor) {
   let unsaved = editor.dataset.editor === "typed";

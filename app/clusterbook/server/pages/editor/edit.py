@@ -12,9 +12,10 @@ from clusterbook.definition import importers
 from clusterbook.definition.diff import diff
 from clusterbook.definition.draft import prepare
 from clusterbook.definition.merge import merge, merge_values
-from clusterbook.errors import BaseRequired, Forbidden, Invalid, NotFound, Stale
+from clusterbook.errors import BaseRequired, Forbidden, Invalid, NotFound, Stale, TooLarge
 from clusterbook.server.pages.editor import form, jobs
-from clusterbook.server.pages.posts import Fields, choice, given_file
+from clusterbook.server.pages.given_file import given_file
+from clusterbook.server.pages.posts import Fields, choice
 from clusterbook.store import records, saves, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
@@ -69,9 +70,15 @@ class Edit:
     def load_file(self) -> None:
         """Moves a paste or an upload into the form. One that has errors stays in the paste box."""
         name = importers.MESSAGE_OF[self.kind]
-        data, filename = given_file(self.fields)
-        if self.fields.pop("upload_data", None) is None and not data.strip():
+        try:
+            given = given_file(self.fields)
+        except (Invalid, TooLarge) as error:
+            self._refuse("paste", str(error))
             return
+        if given is None:
+            return
+        data, filename = given
+        self.fields.pop("upload_data", None)
         source = choice(self.fields, "from", InputForm) or importers.guess_form(name, data, filename)
         try:
             imported = importers.read(name, data, source)

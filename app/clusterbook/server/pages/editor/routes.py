@@ -13,6 +13,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.editor import controls, jobs
 from clusterbook.server.pages.editor.edit import Edit, fingerprint, opening_fields
+from clusterbook.server.pages.given_file import upload_context
 from clusterbook.server.pages.posts import Posted
 from clusterbook.server.pages.rendering import expensive, path_of, redirect, render
 from clusterbook.server.pages.rows import page_of
@@ -96,4 +97,5 @@ def _page(request: Request, edit: Edit, focus: str = "") -> Response:
         previewed=preview and fingerprint(preview.version),
         moved=renumbered(preview.changes) if preview else [],
         page_of=page_of,
+        **upload_context(edit.fields),
     )
