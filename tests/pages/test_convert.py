@@ -22,6 +22,10 @@ def test_an_empty_form_converts_nothing(admin):
     assert "nothing to convert" in page.text
 
 
+def test_a_refusal_names_the_format_that_was_assumed(admin):
+    assert "&#34;json&#34; was assumed" in admin.submit(admin.get("/convert"), paste='{"cluster": ').text
+
+
 def test_the_newer_of_a_paste_and_an_upload_is_read(browse, sqlite_server):
     page = browse(sqlite_server, "/convert")
     choose_file(page, "hosts.txt", b"first")

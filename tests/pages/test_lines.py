@@ -10,8 +10,18 @@ def test_addresses_count_on_from_a_given_index():
     assert read_addresses(text) == {0: "gpu09:2222", 1: "gpu10:2222", 2: "a:1", 7: "b:1,c:1", 8: "d:1"}
 
 
+def test_two_ranges_of_replicas_are_paired():
+    assert read_addresses("a[1-2]:1 | b[1-2]:1") == {0: "a1:1,b1:1", 1: "a2:1,b2:1"}
+
+
 @pytest.mark.parametrize(
-    "text", ["gpu[01-64]:2222", "n[8-120].x:1\n500 = localhost:[2222-2225]", "3 = [::1]:1\na:1 | b:1"]
+    "text",
+    [
+        "a:1\n*\n*:2222+",
+        "gpu[01-64]:2222",
+        "n[8-120].x:1\n500 = localhost:[2222-2225]",
+        "3 = [::1]:1\na:1 | b:1",
+    ],
 )
 def test_addresses_come_back_as_they_were_typed(text):
     assert write_addresses(read_addresses(text)) == text
@@ -21,6 +31,7 @@ def test_addresses_come_back_as_they_were_typed(text):
     ("text", "says"),
     [
         ("a:1\n0 = b:1", "line 2.*given twice"),
+        ("a[1-3] | b[1-2]", "cannot be paired"),
         ("4 =", "no address"),
         ("2147483648 = a:1", "too large"),
         ("n[1-999999999]", "100,000 tasks"),

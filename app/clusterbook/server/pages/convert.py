@@ -17,7 +17,6 @@ from clusterbook.server.pages.given_file import given_file, upload_context
 from clusterbook.server.pages.posts import Fields, Posted, choice, keep_for_back
 from clusterbook.server.pages.rendering import download, expensive, render
 from clusterbook.text import quote
-from clusterbook.wire import formats
 from clusterbook.wire.canonical import canonical
 
 _TEXT_SHOWN = 100_000
@@ -42,19 +41,21 @@ def convert(request: Request, fields: Posted) -> Response:
         given = given_file(fields)
         if given is None:
             raise bad_parameter("There is nothing to convert. Paste some text or choose a file.")
-        source = choice(fields, "from", InputForm) or importers.guess_form(name, given.data, given.name)
-        imported = importers.read(name, given.data, source, _chunk(fields.get("chunk", "").strip()))
-        imported.report.raise_errors()
-        output = formats.write(imported.message, target)
+        named = choice(fields, "from", InputForm)
+        source = named or importers.guess_form(name, given.data, given.name)
+        with importers.assuming(None if named else source):
+            imported = importers.read(name, given.data, source, _chunk(fields.get("chunk", "").strip()))
+            imported.report.raise_errors()
+        output = importers.write(imported, target)
     except (Invalid, TooLarge) as error:
         return _page(request, fields, error=error)
     if fields.get("action") == "download":
         return download(output, name, target)
     body = canonical(imported.message)
-    is_text = target in ("json", "text", "tf_config")
+    is_text = target in ("json", "text", "tf_config", "manifest")
     most = _TEXT_SHOWN if is_text else _BINARY_SHOWN
     result = {
-        "source": source,
+        "source": imported.form or source,
         "size": len(body),
         "sha256": hashlib.sha256(body).hexdigest(),
         "chunks": list(map(len, imported.message.tensor_content)) if name == "RecvBufRespExtra" else None,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from clusterbook.api_types.common import Kind
 
 CONFIG = "default_session_config"
+FILTERS = "cluster_device_filters"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from itertools import groupby
 
-from clusterbook.definition.importers.hostlist import content_lines
+from clusterbook.definition.host_ranges import content_lines
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
 from clusterbook.text import quote, runs

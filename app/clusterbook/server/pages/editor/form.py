@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
-from clusterbook.api_types.common import Kind
+from clusterbook.api_types.common import Finding, Kind
 from clusterbook.definition.importers import MESSAGE_OF, Imported
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
 from clusterbook.server.pages.editor import jobs
-from clusterbook.server.pages.editor.controls import BY_POINTER, CONFIG
+from clusterbook.server.pages.editor.controls import BY_POINTER, CONFIG, FILTERS
 from clusterbook.server.pages.editor.filter_lines import read_filters, write_filters
 from clusterbook.server.pages.posts import Fields
 from clusterbook.wire import formats, json_reader
 from clusterbook.wire.schema import Message, new
-
-_FILTERS = "cluster_device_filters"
 
 
 def with_message(fields: Fields, kind: Kind, message: Message) -> Fields:
@@ -33,7 +30,7 @@ def option_fields(kind: Kind, message: Message) -> Fields:
         value = _take(left, pointer.split("/")[1:])
         fields[control.name] = "" if value is None else "on" if control.is_switch else str(value)
     if kind == "clusters":
-        has_filters = message.HasField(_FILTERS)
+        has_filters = message.HasField(FILTERS)
         fields["filters"] = write_filters(message.cluster_device_filters) if has_filters else ""
         fields["rest"] = formats.write(left.default_session_config, "text").decode()
         # An empty config and no config look the same as text, but differ in bytes.
@@ -44,7 +41,7 @@ def option_fields(kind: Kind, message: Message) -> Fields:
 def _take(holder: Any, steps: list[str]) -> Any:
     """Removes the value at that path, with any message that held nothing else. None if it is not set."""
     step, *deeper = steps
-    if not hasattr(holder, "ListFields"):
+    if not hasattr(holder, "ListFields"):  # A map, such as device_count.
         return holder.pop(step) if step in holder else None
     # ListFields, unlike a comparison with zero, counts -0.0 as set.
     value = next((value for field, value in holder.ListFields() if field.name == step), None)
@@ -62,16 +59,19 @@ def read(kind: Kind, fields: Fields) -> Imported:
     message, report = new(MESSAGE_OF[kind]), Report()
     if kind == "clusters":
         _read_text(message, CONFIG, fields.get("rest", ""), _read_config, report)
-        _read_text(message, _FILTERS, fields.get("filters", ""), read_filters, report)
+        _read_text(message, FILTERS, fields.get("filters", ""), read_filters, report)
         if fields.get("empty_config"):
             message.default_session_config.SetInParent()
     for pointer, control in BY_POINTER[kind].items():
         if text := fields.get(control.name, "").strip():
             steps = pointer.split("/")[1:]
             if _take(message, steps) is not None:
-                report.error("duplicate_field", pointer, "The rest of ConfigProto sets this too. Remove one.")
+                problem = f'{control.name} is set here and in the field "{control.label}". Remove one.'
+                report.error("duplicate_field", f"/{CONFIG}", problem)
             value: Any = control.is_switch or re.sub(r"^\.(?=[0-9])", "0.", text)  # JSON has no ".9".
-            json_reader.fill(message, reduce(lambda inner, step: {step: inner}, steps[::-1], value), report)
+            for step in reversed(steps):
+                value = {step: value}
+            json_reader.fill(message, value, report)
     if kind == "clusters":
         jobs.read_jobs(fields, message, report)
     return Imported(message, report)
@@ -94,13 +94,16 @@ def _read_text(
             report.add(finding["severity"], finding["code"], f"/{name}", finding["message"])
 
 
-def field_at(kind: Kind, fields: Fields, pointer: str) -> str:
+def field_for(kind: Kind, fields: Fields, finding: Finding) -> str:
     """The field that a finding belongs beside, or "" when it is about the whole."""
-    if control := BY_POINTER[kind].get(pointer):
-        return control.name
-    job = re.match(r"/cluster/job/([0-9]+)/(name)?", pointer)
-    if job and not fields.get("jobs"):
-        return f"job-{job[1]}-{job[2] or 'addresses'}"
-    if pointer == f"/{CONFIG}/rpc_options":
+    pointer = finding["pointer"]
+    section = pointer.removeprefix("/").partition("/")[0]
+    if section == "cluster":
+        return jobs.field_for(fields, finding)
+    if fields.get("profile") and pointer.startswith(f"/{CONFIG}/rpc_options"):
         return "profile"
-    return {"cluster": "jobs", _FILTERS: "filters", CONFIG: "rest"}.get(f"{pointer}/".split("/")[1], "")
+    control = BY_POINTER[kind].get(pointer)
+    # Where an option's own control is blank, the value came from the rest of ConfigProto.
+    if control and (section != CONFIG or fields.get(control.name, "").strip()):
+        return control.name
+    return {FILTERS: "filters", CONFIG: "rest"}.get(section, "")
