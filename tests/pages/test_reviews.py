@@ -28,6 +28,10 @@ def test_two_people_take_a_change_through_review(site, browse, name):
     assert asker.get_by_role("button", name="Approve").count() == 0
     assert len(site.admin.get(f"/clusters/{name}/requests").json()["items"]) == 1
 
+    join = {"address": "gpu1:2222", "process": "a-secret-of-this-process"}
+    assert (
+        site.admin.put(f"/clusters/{name}/launches/night-run/ranks/0?ref=prod", json=join).status_code == 200
+    )
     second = browse(site, "/", site.token("editor", f"{name}-second", scope=name), viewport=PHONE)
     second.get_by_role("link", name="Review request").click()
     for shown in (
@@ -35,7 +39,7 @@ def test_two_people_take_a_change_through_review(site, browse, name):
         "localhost:2222",
         "admin saved version 2",
         "Findings",
-        "Running launches",
+        "night-run on version 1",
     ):
         assert shown in text(second)
     assert out_of_view(second) == []

@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.store import backup, boards, credentials, history, records
+from clusterbook.store import backup, boards, credentials, fetches, history, records
 from clusterbook.store.database import Database
 from clusterbook.store.migrate import migrate
 from clusterbook.store.tables import metadata
@@ -82,9 +82,9 @@ def test_a_database_from_a_newer_release_is_refused(database):
 
 def test_pruning_drops_an_idle_board_and_keeps_its_pin(database):
     populate(database)
-    boards.prune(database)
+    fetches.prune(database)
     assert boards.board(database, ADMIN, RESNET, "run-1")["fetched"] == ["worker/1"]
     execute(database, "UPDATE launches SET last_fetch_at = '2020-01-01T00:00:00.000000Z'")
-    boards.prune(database)
+    fetches.prune(database)
     board = boards.board(database, ADMIN, RESNET, "run-1")
     assert (board["version"], board["pruned"], board["fetched"], board["missing"]) == (2, True, [], [])

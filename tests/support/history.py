@@ -3,7 +3,7 @@
 from sqlalchemy import text
 
 from clusterbook.definition import importers
-from clusterbook.store import admin_token, archive, boards, labels, launches, saves, tokens
+from clusterbook.store import admin_token, archive, fetches, labels, launches, saves, tokens
 from clusterbook.store.access import Caller
 from clusterbook.store.names import Key
 from tests.support.core import as_bytes
@@ -34,8 +34,8 @@ def populate(database):
     save(database, Key("clusters", "old"), {"ps": {"7": "c:1"}})
     archive.set_archived(database, ADMIN, Key("clusters", "old"), True)
     tokens.create(database, ADMIN, "ci", "reader", "res*", 3600)
-    pin = launches.pin(database, ADMIN, RESNET, "2", "run-1", 2).pin
-    boards.record(database, {pin: {1: (1_800_000_000_000, "192.0.2.2")}})
+    pin = launches.pin(database, ADMIN, RESNET, "2", "run-1", 2, 2).pin
+    fetches.record(database, {pin: {(1, 0): (1_800_000_000_000, "192.0.2.2")}})
 
 
 def execute(database, *statements, **values):

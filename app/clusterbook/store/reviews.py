@@ -5,9 +5,10 @@ from typing import Any, cast
 from sqlmodel import Session, and_, col, func, or_, select
 
 from clusterbook.api_types.common import Page
+from clusterbook.api_types.launches import LaunchInfo
 from clusterbook.api_types.reviews import Decision, RequestInfo, RequestState
 from clusterbook.errors import ClusterbookError, Conflict, Forbidden, NotFound
-from clusterbook.store import audit, labels, protections, versions
+from clusterbook.store import audit, labels, launch_lists, protections, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.actions import Action
 from clusterbook.store.clock import now
@@ -177,6 +178,13 @@ def standing(database: Database, caller: Caller, key: Key) -> tuple[set[str], li
     caller.require("reader", key)
     with database.read() as session:
         return protections.labels_of(session, key), [_info(row) for row in session.exec(_open_requests(key))]
+
+
+def running_launches(database: Database, caller: Caller, key: Key) -> list[LaunchInfo]:
+    """For a reviewer, who should know what is using the cluster."""
+    caller.require("reader", key)
+    with database.read() as session:
+        return launch_lists.running(session, key) if key.kind == "clusters" else []
 
 
 def _open_requests(key: Key) -> Any:

@@ -139,5 +139,5 @@ def _move(
         "rows": page_of(changes),
         "moved": renumbered(changes),
         "saves": saves_between(database, caller, key, low, high),
-        "running": [],
+        "running": reviews.running_launches(database, caller, key),
     }
