@@ -3,6 +3,7 @@
 import itertools
 import os
 import sys
+from dataclasses import replace
 
 from fastapi.routing import APIRouter
 from sqlmodel import Session
@@ -10,7 +11,8 @@ from starlette.responses import Response
 
 from clusterbook.cli import main
 from clusterbook.server.boot.delivery import Delivery
-from clusterbook.store import freshness, launches
+from clusterbook.store import freshness, launches, versions
+from clusterbook.store.roll_call import joining
 from clusterbook.store.tables.records import Version
 
 COMMAND = [sys.executable, __file__]
@@ -24,9 +26,17 @@ def stale_read():
 
 
 def mixed_launch():
-    launches._pinned = lambda session, key, ref, launch: launches.Target(
-        launches.versions.find(session, key, ref)
-    )
+    target_of = launches.target_of
+
+    def ignoring_the_pin(session, key, ref, launch):
+        return replace(target_of(session, key, ref, launch), version=versions.find(session, key, ref))
+
+    launches.target_of = ignoring_the_pin
+
+
+def split_roll_call():
+    """A restarted task takes its place again, with a new address, in the attempt that has started."""
+    joining._begins_next = lambda plan, attempt, holder, arrival: False
 
 
 def lost_write():
@@ -62,6 +72,7 @@ FAULTS = {
     "stale read": stale_read,
     "mixed launch": mixed_launch,
     "lost write": lost_write,
+    "split roll call": split_roll_call,
     "boot path": boot_path,
 }
 

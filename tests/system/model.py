@@ -7,10 +7,18 @@ from itertools import accumulate
 
 
 @dataclass(frozen=True)
+class RollCall:
+    attempt: int
+    rank: int
+    own_address: str
+    told: tuple[str, ...]  # Every task's address, by rank.
+
+
+@dataclass(frozen=True)
 class Answer:
     """A request that the server answered for good, between two readings of one clock."""
 
-    action: str  # save, label, read, read_label, boot or revoked
+    action: str  # save, label, read, read_label, boot, join or revoked
     cluster: str
     start: float
     end: float
@@ -18,6 +26,7 @@ class Answer:
     sha256: str = ""
     base: int | None = None
     launch: str = ""
+    roll_call: RollCall | None = None
 
 
 def violations(answers, stored, pins):
@@ -34,9 +43,21 @@ def violations(answers, stored, pins):
         yield from _stale(own, ("save", "read"), "read")
         yield from _stale(own, ("label", "read_label"), "read_label")  # Labels only move forward here.
         yield from _mixed(own, pins[cluster])
-    yield from (
-        f"stale read: a revoked token worked: {a}" for a in answers if a.action == "revoked" and a.version
-    )
+    yield from _split([answer for answer in answers if answer.action == "join"])
+    for answer in answers:
+        if answer.action == "revoked" and answer.version:
+            yield f"stale read: a revoked token worked: {answer}"
+
+
+def _split(joins):
+    """All the tasks of an attempt are told the same addresses, and each finds its own in its place."""
+    first_told = {}
+    for answer in joins:
+        call = answer.roll_call
+        if first_told.setdefault((answer.launch, call.attempt), call.told) != call.told:
+            yield f"split roll call: another task of this attempt was told other addresses: {answer}"
+        if call.told[call.rank] != call.own_address:
+            yield f"split roll call: a task was told that another has its place: {answer}"
 
 
 def _stale(answers, witnesses, reader):

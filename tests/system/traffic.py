@@ -1,18 +1,24 @@
-"""Writers, label movers, launches and readers, who record what they see."""
+"""Writers, label movers, launches, roll calls and readers, who record what they see."""
 
 import itertools
 import random
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import httpx
 
 from clusterbook import Client
 from tests.support.servers import ADMIN_TOKEN, eventually
-from tests.system.model import Answer
+from tests.system.model import Answer, RollCall
 
 CLUSTERS = ("alpha", "beta")
+OPEN_CLUSTER, OPEN_TASKS = "open", 3
+# The promise is about 15 seconds. The rest is for a busy machine.
+WRITES_RESUME_WITHIN = 25
 
 
 class Unanswered(Exception):
@@ -22,7 +28,8 @@ class Unanswered(Exception):
 class Traffic:
     def __init__(self, replicas, seed, revokes=True):
         self.replicas, self.seed, self.revokes = replicas, seed, revokes
-        self.answers, self.unanswered = [], 0
+        self.answers, self.unanswered, self.longest_wait = [], 0, 0
+        self._in_use, self._processes = replicas, {}
         self._numbers, self._stop = itertools.count(), threading.Event()
 
     def __enter__(self):
@@ -34,6 +41,8 @@ class Traffic:
             for cluster in CLUSTERS
             for role in (self.write, self.write, self.label, self.read, self.boot, self.boot)
         ]
+        self.replicas[0].admin.save(OPEN_CLUSTER, {"worker": ["*"] * OPEN_TASKS})
+        roles += [(partial(self.join, rank), OPEN_CLUSTER) for rank in range(OPEN_TASKS)]
         roles += [(self.revoke, CLUSTERS[0])] if self.revokes else []
         self._pool = ThreadPoolExecutor(len(roles))
         self._running = [self._pool.submit(self._repeat, number, *role) for number, role in enumerate(roles)]
@@ -49,6 +58,25 @@ class Traffic:
         wanted = len(self.answers) + answers
         eventually(lambda: len(self.answers) >= wanted or any(role.done() for role in self._running), 90)
 
+    def let_run_until_each_role_is_answered(self):
+        start, actions = len(self.answers), {"save", "label", "read", "read_label", "boot", "join", "revoked"}
+        self.let_run(100)
+        eventually(lambda: {answer.action for answer in self.answers[start:]} == actions, 90)
+
+    def writes_resume(self, *replicas):
+        for replica in replicas:
+            start = time.monotonic()
+            eventually(partial(self._saves, replica), WRITES_RESUME_WITHIN)
+            self.longest_wait = max(self.longest_wait, time.monotonic() - start)
+        assert self.longest_wait < WRITES_RESUME_WITHIN
+
+    @contextmanager
+    def avoiding(self, replica):
+        """As a load balancer would, so that the traffic does not all end up waiting on a frozen replica."""
+        self._in_use = [other for other in self.replicas if other is not replica]
+        yield
+        self._in_use = self.replicas
+
     def final_state(self):
         with Client(self.replicas[0].url, ADMIN_TOKEN) as client:
             stored = {
@@ -63,6 +91,15 @@ class Traffic:
     def _content(self):
         return {"worker": [f"n{next(self._numbers)}:1", "b:1"]}
 
+    def _saves(self, replica):
+        start, headers = time.monotonic(), {"If-Match": "*", "Connection": "close"}
+        with suppress(httpx.TransportError):
+            response = replica.admin.put(f"/clusters/{CLUSTERS[0]}", json=self._content(), headers=headers)
+            if response.is_success:
+                self._note("save", CLUSTERS[0], start, response.json()["version"], response.json()["sha256"])
+                return True
+        return False
+
     def _repeat(self, number, role, cluster):
         chance = random.Random(self.seed * 100 + number)
         # A new connection each time, so that requests spread over a replica's workers.
@@ -72,7 +109,7 @@ class Traffic:
             def send(method, path, allowed=(), **options):
                 try:
                     response = http.request(
-                        method, f"{chance.choice(self.replicas).url}/api/v1{path}", **options
+                        method, f"{chance.choice(self._in_use).url}/api/v1{path}", **options
                     )
                 except httpx.TransportError:
                     raise Unanswered from None
@@ -120,6 +157,23 @@ class Traffic:
     def boot(self, send, cluster, chance):
         launch = f"run-{int(time.monotonic() * 2) - chance.choice([0, 0, 1, 6])}"
         self._get(send, "boot", cluster, f"/ranks/{chance.randrange(2)}", launch=launch)
+
+    def join(self, rank, send, cluster, chance):
+        """One task of each launch in turn. It asks again and again, and now and then it is restarted."""
+        if rank not in self._processes or chance.random() < 0.1:
+            self._processes[rank] = f"host{next(self._numbers)}"
+        start, process = time.monotonic(), self._processes[rank]
+        launch, address = f"run-{int(start / 5)}", f"{process}:2222"
+        path = f"/clusters/{cluster}/launches/{launch}/ranks/{rank}?wait=0.3"
+        response = send("PUT", path, [409], json={"address": address, "process": process})
+        if response.status_code == 409:  # Its attempt is over.
+            del self._processes[rank]
+        elif response.status_code == 200:
+            told = tuple(re.findall("host[0-9]+:2222", response.content.decode("latin-1")))
+            attempt = int(response.headers["clusterbook-attempt"])
+            self._note(
+                "join", cluster, start, launch=launch, roll_call=RollCall(attempt, rank, address, told)
+            )
 
     def revoke(self, send, cluster, chance):
         name, path = f"token-{next(self._numbers)}", f"/clusters/{cluster}/ranks/0"

@@ -18,7 +18,7 @@ def problem(error: ClusterbookError) -> JSONResponse:
     body = Problem(
         type="about:blank", title=HTTPStatus(error.status).phrase, status=error.status, detail=str(error)
     )
-    if isinstance(error, Invalid):
+    if isinstance(error, Invalid) or error.findings:
         body["findings"] = error.findings
     return JSONResponse(body, error.status, headers_for(error), MEDIA_TYPE)
 
