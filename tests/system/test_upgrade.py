@@ -36,7 +36,7 @@ def what_users_see(api):
         "versions": [
             (item["sha256"], item["labels"]) for item in api.get("/clusters/resnet/versions").json()["items"]
         ],
-        "blame": api.get("/clusters/resnet/blame").json()["items"],
+        "blame": {item["path"]: item for item in api.get("/clusters/resnet/blame").json()["items"]},
         "audit": api.get("/audit").json()["items"],
     }
 
