@@ -121,7 +121,7 @@ def test_open_addresses_are_explained_and_never_downloaded_as_a_task(admin, api,
     api.save(name, server_def(chief=["head:2222"], worker=["*:2222", "*+"]))
     for page in ("", "/diff", "/blame"):
         glosses = re.findall(r'class="gloss">([^<]*)', admin.get(f"/clusters/{name}{page}").text)
-        assert glosses == ["host from the launch", "from the launch, for the rest of its tasks"]
+        assert glosses == ["host from the launch", "from the launch, and any further tasks"]
     overview = admin.get(f"/clusters/{name}").text
     assert "2 tasks or more from the launch" in overview and "/tasks/" not in overview
     for form in get_args(TaskForm):

@@ -4,12 +4,16 @@ Each names the server, and the version by number, so that tasks started from the
 """
 
 import json
+import re
 import shlex
 from urllib.parse import urlencode
 
+from clusterbook.findings import bad_parameter
 from clusterbook.server.paths import API
 from clusterbook.store.records import Opened
-from clusterbook.wire.addresses import is_open, takes_rest
+from clusterbook.text import quote
+from clusterbook.wire.addresses import is_open
+from clusterbook.wire.roster import Roster, Selector
 from clusterbook.wire.topology import Topology, tf_config
 
 LONGEST_VARIABLE = 128 * 1024 - 1
@@ -20,36 +24,48 @@ _ROOM_FOR_AN_ADDRESS = len("255.255.255.255:65535")
 
 class BootLines:
     def __init__(self, url: str, opened: Opened, jobs: Topology) -> None:
-        self.url, self.version = url, opened.version
-        addresses = (address for tasks in jobs.values() for address in tasks.values())
-        self.open_addresses = list(filter(is_open, addresses))
-        self.takes_any_size = any(map(takes_rest, self.open_addresses))
-        size = len(json.dumps(tf_config(opened.message), separators=(",", ":")))
-        room = _ROOM_FOR_THE_TASK + _ROOM_FOR_AN_ADDRESS * len(self.open_addresses)
-        self.fits_tf_config = size + room <= LONGEST_VARIABLE
+        self.url, self.version, self.jobs = url, opened.version, jobs
+        self.roster = Roster(jobs)
+        open_count = sum(is_open(address) for tasks in jobs.values() for address in tasks.values())
+        length = len(json.dumps(tf_config(opened.message), separators=(",", ":")))
+        self.fits_tf_config = (
+            length + _ROOM_FOR_THE_TASK + _ROOM_FOR_AN_ADDRESS * open_count <= LONGEST_VARIABLE
+        )
 
-    def for_task(self, job: str, index: int, launch: str) -> dict[str, str]:
-        pin: dict[str, str | int] = {"ref": self.version.number}
+    def choose(self, job: str, index: str, size: str) -> Selector:
+        """The task that the boxes name, or else the first. `size` counts the job that ends in `+`."""
+        job = job or next(name for name, tasks in self.jobs.items() if tasks)
+        tasks = self.jobs.get(job, {})
+        job_size = _number("number of tasks", size, len(tasks)) if job == self.roster.growing_job else None
+        selector = Selector(job, _number("index", index, next(iter(tasks), 0)), job_size=job_size)
+        self.roster.seat(selector)  # Says what is wrong, if there is no such task.
+        return selector
+
+    def for_task(self, task: Selector, launch: str) -> dict[str, str]:
+        pin: dict[str, object] = {"ref": self.version.number}
         if launch:
             pin["launch"] = launch
-        arguments = {"job": job, "index": index, **pin}
+        arguments = {"job": task.job, "index": task.number, **pin}
+        if task.job_size:
+            arguments["size"] = task.job_size
         lines = {"Any program": self._shell([], arguments), "Python": self._python(arguments)}
-        if not self.open_addresses:  # curl holds no roll call, so it cannot fill them in.
-            address = f"{self.url}{API}/clusters/{self.version.name}/tasks/{job}/{index}?{urlencode(pin)}"
+        if not self.roster.has_open_addresses:  # curl holds no roll call, so it cannot fill them in.
+            address = f"{self.url}{API}/clusters/{self.version.name}/tasks/{task.job}/{task.number}"
             header = '-H "Authorization: Bearer $CLUSTERBOOK_TOKEN"'
-            lines["curl"] = f"curl -fsS {header} {shlex.quote(address)} -o server_def.pb"
+            lines["curl"] = (
+                f"curl -fsS {header} {shlex.quote(f'{address}?{urlencode(pin)}')} -o server_def.pb"
+            )
         return lines
 
     def for_scheduler(self) -> dict[str, str]:
         """The same for every task, since the scheduler tells each its rank and the launch id."""
-        version = self.version
-        srun = ["srun"] if self.takes_any_size else ["srun", f"--ntasks={version.task_count}"]
+        srun = ["srun"] if self.roster.growing_job else ["srun", f"--ntasks={self.version.task_count}"]
         return {
-            "Any program, under Slurm": self._shell(srun, {"ref": version.number}),
-            "Python, under a scheduler": self._python({"ref": version.number}),
+            "Any program, under Slurm": self._shell(srun, {"ref": self.version.number}),
+            "Python, under a scheduler": self._python({"ref": self.version.number}),
         }
 
-    def _shell(self, launcher: list[str], arguments: dict[str, str | int]) -> str:
+    def _shell(self, launcher: list[str], arguments: dict[str, object]) -> str:
         words = [*launcher, "clusterbook", "run", self.version.name]
         for name, value in arguments.items():
             words += [f"--{name}", str(value)]
@@ -57,7 +73,21 @@ class BootLines:
             words.append("--no-tf-config")
         return f"CLUSTERBOOK_URL={shlex.quote(self.url)} {shlex.join(words)} -- python train.py"
 
-    def _python(self, arguments: dict[str, str | int]) -> str:
+    def _python(self, arguments: dict[str, object]) -> str:
+        strategy = self.version.strategy
+        only_serves = strategy == "parameter_server" and arguments.get("job") in ("worker", "ps")
+        # A strategy starts its own server, at the port that start_server would have taken.
+        result, helper = (
+            ("server", "start_server")
+            if strategy == "server" or only_serves
+            else ("resolver", "ClusterResolver")
+        )
         keywords = ", ".join(f"{name}={json.dumps(value)}" for name, value in arguments.items())
-        call = f'start_server("{self.version.name}", {keywords}, url={json.dumps(self.url)})'
-        return f"from clusterbook.tensorflow import start_server\nserver = {call}"
+        call = f'{helper}("{self.version.name}", {keywords}, url={json.dumps(self.url)})'
+        return f"from clusterbook.tensorflow import {helper}\n{result} = {call}"
+
+
+def _number(what: str, typed: str, default: int) -> int:
+    if not re.fullmatch("[0-9]{0,10}", typed.strip()):
+        raise bad_parameter(f"The {what} cannot be {quote(typed)}. Type a whole number.")
+    return int(typed.strip() or default)

@@ -1,7 +1,6 @@
 """A cluster at one version: its picture, tasks, options and boot lines."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from typing import cast
 
 from fastapi import APIRouter, Request
@@ -22,13 +21,12 @@ from clusterbook.server.pages.origin import public_origin
 from clusterbook.server.pages.refs import label_news, no_such_version, typed_ref
 from clusterbook.server.pages.rendering import download, expensive, render, root
 from clusterbook.server.pages.rows import ROWS_A_PAGE, Rows, matches, page_of
-from clusterbook.store import boards, launches, records
+from clusterbook.store import boards, launch_lists, launches, records
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
-from clusterbook.text import quote
 from clusterbook.wire import formats
-from clusterbook.wire.addresses import is_open
-from clusterbook.wire.task_encoder import Selector, TaskEncoder
+from clusterbook.wire.roster import Selector
+from clusterbook.wire.task_encoder import TaskEncoder
 from clusterbook.wire.topology import Topology, topology
 
 router = APIRouter()
@@ -48,14 +46,15 @@ def cluster_page(
     page: int | None = None,
     job: str = "",
     index: str = "",
+    size: str = "",
     launch: str = "",
 ) -> Response:
     launch = launch.strip()
     pinned, task = None, None
     boot_error: ClusterbookError | None = None
     try:
-        pinned = _pinned_version(database, caller, key, launch) if launch else None
-    except (Conflict, Invalid) as error:
+        pinned = launches.pinned_version(database, caller, key, launch) if launch else None
+    except (Conflict, Invalid, NotFound) as error:
         boot_error = error
     try:
         # A pinned launch boots no other version, so its lines can be given only for that one.
@@ -63,9 +62,13 @@ def cluster_page(
     except (Invalid, NotFound) as error:
         return no_such_version(request, database, caller, key, error)
     jobs, warnings = topology(opened.message), _warnings_by_task(opened)
+    url = request.app.state.settings.public_url or public_origin(request) + root(request)
+    boot = BootLines(url, opened, jobs)
+    if pinned and boot.roster.growing_job and not size:
+        size = str(_size_in_launch(database, caller, key, launch, boot.roster.growing_job) or "")
     try:
-        task = _chosen_task(jobs, job, index.strip())
-    except NotFound as error:
+        task = boot.choose(job, index, size)
+    except (Conflict, Invalid, NotFound) as error:
         boot_error = error
     return render(
         request,
@@ -79,13 +82,14 @@ def cluster_page(
         task=task,
         launch=launch,
         pinned=pinned,
-        boot=BootLines(public_origin(request) + root(request), opened, jobs),
+        size=size,
+        boot=boot,
         boot_error=boot_error,
         options=form.option_fields(key.kind, opened.message),
         controls=controls,
         profile=_profile_of(database, caller, opened),
         label_news=label_news(database, caller, key),
-        launches=boards.listing(database, caller, key, Window(limit=6), opened.version.number),
+        launches=launch_lists.listing(database, caller, key, Window(limit=6), opened.version.number),
     )
 
 
@@ -103,11 +107,6 @@ def download_task(
     ref: str = LATEST,
 ) -> Response:
     opened = records.open_version(database, caller, key, ref)
-    if any(is_open(address) for tasks in topology(opened.message).values() for address in tasks.values()):
-        raise Conflict(
-            f"Version {opened.version.number} of the {key} has open addresses, which only a launch fills in, "
-            "so a task has no definition to download. Start it with `clusterbook run`."
-        )
     served = TaskEncoder(opened.body).server_def(Selector(job, index))
     stem = f"{key.name}-v{opened.version.number}-{job}-{index}"
     return download(formats.rewrite("ServerDef", served, form), stem, form)
@@ -137,26 +136,17 @@ def _warnings_by_task(opened: records.Opened) -> dict[str, str]:
     }
 
 
-def _pinned_version(database: Db, caller: CurrentCaller, key: Key, launch: str) -> int | None:
-    with suppress(NotFound):
-        target = launches.resolve(database, caller, key, LATEST, launch, to_boot=True)
-        return target.version.number if target.pin else None
-    return None
-
-
-def _chosen_task(jobs: Topology, job: str, index: str) -> tuple[str, int]:
-    job = job or next(name for name, tasks in jobs.items() if tasks)
-    for number in jobs.get(job, ()):
-        if index in ("", str(number)):
-            return job, number
-    raise NotFound(f"This version has no task {quote(f'{job}/{index}')}. Pick one from the table.")
+def _size_in_launch(database: Db, caller: CurrentCaller, key: Key, launch: str, job: str) -> int:
+    """How many tasks the launch has in the job that ends in `+`."""
+    tasks = boards.board(database, caller, key, launch)["tasks"]
+    return sum(task["task"].startswith(f"{job}/") for task in tasks)
 
 
 def _task_rows(
     jobs: Topology,
     only: Collection[str] | None,
     search: str,
-    chosen: tuple[str, int] | None,
+    chosen: Selector | None,
     page: int | None,
 ) -> Rows:
     """With no page asked for, the one that has the chosen task."""
@@ -166,7 +156,8 @@ def _task_rows(
     if search:
         rows = [(job, index) for job, index in rows if matches(search, f"{job}/{index}", jobs[job][index])]
     if page is None:
-        page = rows.index(chosen) // ROWS_A_PAGE + 1 if chosen and chosen in rows else 1
+        row = chosen and (chosen.job, chosen.number)
+        page = rows.index(row) // ROWS_A_PAGE + 1 if row in rows else 1
     return page_of(rows, page)
 
 

@@ -31,7 +31,7 @@ def open_meaning(address: str) -> str:
     if opened is None:
         return ""
     meaning = "host from the launch" if opened.port else "from the launch"
-    return f"{meaning}, for the rest of its tasks" if opened.takes_rest else meaning
+    return f"{meaning}, and any further tasks" if opened.takes_rest else meaning
 
 
 def label_cells(rows: Markup, headings: Sequence[str]) -> Markup:
