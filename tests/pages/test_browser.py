@@ -70,7 +70,7 @@ def page(browser, sqlite_server, api, name):
     }
     api.save(name, {"compression_level": 1}, "profiles", message=MARKUP)
     api.save(name, server_def(worker=["a:1"]))
-    jobs = {"chief": ["a:40000"], "worker": hosts(60)}
+    jobs = {"chief": [f"{name}-host:40000"], "worker": hosts(60)}
     api.save(name, server_def(options, **jobs), message=MARKUP, profile=name)
     api.get(f"/clusters/{name}/ranks/0?launch=run")
     with browser.new_context(base_url=sqlite_server.url) as context:
@@ -89,10 +89,12 @@ def every_page(name):
         "/diff",
         "/blame",
         "/rollback?ref=1",
+        "/copy",
         "/launches",
         "/launches/run?paused=1",
     )
     others = (f"/?q={name}", f"/audit?record={name}", "/tokens", "/convert", "/docs", "/login", "/nothing")
+    others += (f"/?q={name}-host", f"/hosts/{name}-host", f"/hosts/{name}-host/replace?new=b")
     return [*(f"/clusters/{name}{page}" for page in own), f"/profiles/{name}", "/new/clusters", *others]
 
 
@@ -126,6 +128,9 @@ def test_markup_in_every_text_field_comes_back_as_text(page, name):
         f"/clusters/{name}/edit": "Add a job",
         f"/clusters/{name}/history": "Set label",
         f"/clusters/{name}": "Show",
+        f"/clusters/{name}/copy": "Copy",
+        f"/clusters/{name}/diff": "Compare",
+        f"/hosts/{name}-host/replace": "Preview",
         "/audit": "Filter",
         "/tokens": "Create token",
         "/convert": "Convert",
