@@ -26,6 +26,13 @@ def test_a_refusal_names_the_format_that_was_assumed(admin):
     assert "&#34;json&#34; was assumed" in admin.submit(admin.get("/convert"), paste='{"cluster": ').text
 
 
+def test_a_manifest_is_converted_with_a_word_on_what_is_left_out(admin):
+    pasted = "kind: Cluster\nname: resnet\nprofile: wan\njobs: {worker: '*+'}"
+    page = admin.submit(admin.get("/convert"), paste=pasted)
+    assert "<code>manifest</code>" in page.text
+    assert "<code>wan</code> are not copied in" in page.text
+
+
 def test_the_newer_of_a_paste_and_an_upload_is_read(browse, sqlite_server):
     page = browse(sqlite_server, "/convert")
     choose_file(page, "hosts.txt", b"first")

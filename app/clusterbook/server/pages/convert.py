@@ -56,6 +56,7 @@ def convert(request: Request, fields: Posted) -> Response:
     most = _TEXT_SHOWN if is_text else _BINARY_SHOWN
     result = {
         "source": imported.form or source,
+        "manifest": imported if imported.name and target != "manifest" else None,
         "size": len(body),
         "sha256": hashlib.sha256(body).hexdigest(),
         "chunks": list(map(len, imported.message.tensor_content)) if name == "RecvBufRespExtra" else None,

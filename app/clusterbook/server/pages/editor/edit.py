@@ -77,9 +77,8 @@ class Edit:
 
     def review(self, to_save: bool) -> Version | None:
         """Previews the edit, and saves it only if this very preview was shown. Returns what is now stored."""
-        self.fields = jobs.with_rows(
-            self.fields, [row for row in jobs.rows_of(self.fields) if not row.is_blank]
-        )
+        filled_rows = [row for row in jobs.rows_of(self.fields) if not row.is_blank]
+        self.fields = jobs.with_rows(self.fields, filled_rows)
         try:
             check_text("message", self.message)
         except Invalid as error:
@@ -88,14 +87,14 @@ class Edit:
         self._make_preview(key)
         if key is None:
             return None
-        if to_save and self.preview and self.made(self.preview.version) and not self.preview.is_new_version:
-            return self.preview.version  # Save was pressed twice, and the first press stored it.
         if self.newest:
             self._catch_up(key)
         else:
             self._require_unused(key)
         if self.preview is None:
             return None
+        if to_save and (stored := self._stored_by_an_earlier_press(key, self.preview.version)):
+            return stored
         if to_save and not self.errors and not self.news and self._was_previewed(self.preview.version):
             try:
                 return self._save(key).version
@@ -108,6 +107,14 @@ class Edit:
         """Whether saving this form, in this request or an earlier one, is what stored that version."""
         is_mine = (version.author, version.message) == (self.caller.name, self.message)
         return is_mine and self._was_previewed(version)
+
+    def _stored_by_an_earlier_press(self, key: Key, proposed: Version) -> Version | None:
+        """A double click sends the form twice, and the browser shows only the second answer."""
+        with suppress(NotFound):
+            newest = records.open_version(self.database, self.caller, key).version
+            if self.made(newest) and fingerprint(newest) == fingerprint(proposed):
+                return newest
+        return None
 
     def _was_previewed(self, version: Version) -> bool:
         return self.fields.get("previewed") == fingerprint(version)
@@ -140,13 +147,12 @@ class Edit:
             self._place(error.findings)
 
     def _catch_up(self, key: Key) -> None:
-        """Reads the record after each preview, so a preview that is left standing is of what the user saw."""
+        """Merges in what others have saved. It looks again after each merge, as they may have saved more."""
         first_seen = meanwhile.seen_in(self.fields)
         while self.preview:
             self.newest = records.open_version(self.database, self.caller, key)
-            if meanwhile.seen_in(self.fields) == meanwhile.Seen(
-                self.newest.newest_stamp, self.newest.archived
-            ):
+            now = meanwhile.Seen(self.newest.newest_stamp, self.newest.archived)
+            if meanwhile.seen_in(self.fields) == now:
                 return
             number, archived = (first_seen.number, first_seen.archived) if first_seen else (0, False)
             self.news = meanwhile.since(self.database, self.caller, key, number, archived)
