@@ -3,10 +3,12 @@ import hashlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 import pytest
 from hypothesis import assume, given, settings
 
+from clusterbook.api_types.forms import TaskForm
 from clusterbook.errors import Invalid
 from clusterbook.server.boot.payloads import TaskPayload
 from clusterbook.wire import formats
@@ -31,7 +33,7 @@ def test_spliced_bytes_equal_a_fresh_encoding(value):
         assume(False)
     encoder = TaskEncoder(made.body)
     assume(not encoder.roster.has_open_addresses)
-    payloads = [TaskPayload(encoder, form) for form in ("protobuf", "json", "text", "tf_config")]
+    payloads = [TaskPayload(encoder, form) for form in get_args(TaskForm)]
     tasks = [
         (job, index, at) for job, listed in topology(made.message).items() for index, at in listed.items()
     ]

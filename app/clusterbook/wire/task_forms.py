@@ -1,6 +1,7 @@
 """Writes a ServerDef a few top-level fields at a time, so that tasks can share the large ones in any form.
 
 The whole is `opening(cluster)`, then a `fragment` for each later run of fields, then `closing`.
+The delimited form also needs its length in front.
 """
 
 import json
@@ -14,12 +15,12 @@ _CLOSINGS: dict[TaskForm, bytes] = {"json": b"\n}\n", "tf_config": b"}"}
 
 
 def opening(form: TaskForm, cluster: bytes) -> bytes:
-    return formats.rewrite("ServerDef", cluster, form) if form not in _CLOSINGS else _unclosed(form, cluster)
+    return _unclosed(form, cluster) if form in _CLOSINGS else fragment(form, cluster)
 
 
 def fragment(form: TaskForm, fields: bytes) -> bytes:
     """`fields` are canonical bytes."""
-    if form == "protobuf" or not fields:
+    if form in ("protobuf", "delimited") or not fields:
         return fields
     if form == "text":
         return formats.rewrite("ServerDef", fields, form)

@@ -6,6 +6,7 @@ import struct
 import zlib
 from typing import NamedTuple, cast
 
+from cachetools import LRUCache
 from pydantic_core import to_json as dump_json
 
 from clusterbook.api_types.common import Kind
@@ -14,7 +15,7 @@ from clusterbook.api_types.records import VersionDetail
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.store import versions
 from clusterbook.store.tables.records import Version
-from clusterbook.wire import formats, task_forms
+from clusterbook.wire import formats, task_forms, varint
 from clusterbook.wire.json_writer import to_json
 from clusterbook.wire.schema import Message
 from clusterbook.wire.task_encoder import OwnFields, TaskEncoder
@@ -24,6 +25,7 @@ WORTH_COMPRESSING = 1024
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 _LAST_BLOCK = b"\x03\x00"
 _STORED_BLOCK_BYTES = 0xFFFF
+_LENGTHS_KEPT = 4
 
 
 class Body(NamedTuple):
@@ -56,6 +58,15 @@ def record_payload(kind: Kind, version: Version, body: bytes, form: RecordForm |
     return RecordPayload(content)
 
 
+class _Head:
+    """The large part that a task's body begins with, and the digests so far."""
+
+    def __init__(self, prefix: bytes, cluster: bytes, deflated_cluster: bytes) -> None:
+        self.plain = prefix + cluster
+        self.gzipped = _GZIP_HEADER + _stored(prefix) + deflated_cluster
+        self.hash, self.crc = hashlib.sha256(self.plain), zlib.crc32(self.plain)
+
+
 class TaskPayload:
     """Every task's ServerDef in one form. The parts that they share are written and compressed once.
 
@@ -69,14 +80,16 @@ class TaskPayload:
         self._options = task_forms.fragment(form, encoder.options)
         self._filters = task_forms.fragment(form, encoder.filters)
         self._closing = task_forms.closing(form)
-        self._cluster_hash = hashlib.sha256(self._cluster)
-        self._cluster_crc = zlib.crc32(self._cluster)
-        self._gzipped_cluster = _GZIP_HEADER + _deflate(self._cluster)
+        self._deflated_cluster = _deflate(self._cluster)
         self._deflated_options = _deflate(self._options)
         self._deflated_filters = _deflate(self._filters)
+        self._head = _Head(b"", self._cluster, self._deflated_cluster)
+        # The delimited form begins with its length, and the tasks of a cluster have only a few lengths.
+        self._heads_by_length: LRUCache[int, _Head] = LRUCache(_LENGTHS_KEPT)
         length = len(self._cluster) + len(self._options) + len(self._filters)
         self.is_worth_compressing = length >= WORTH_COMPRESSING
-        self.memory = encoder.memory + 2 * length + 2000
+        copies = 1 + _LENGTHS_KEPT if form == "delimited" else 1
+        self.memory = encoder.memory + 2 * copies * length + 2000
 
     def body(self, own: OwnFields, gzipped: bool) -> Body:
         identity, port, last = own
@@ -84,11 +97,14 @@ class TaskPayload:
             identity, port, last = (task_forms.fragment(self.form, fields) for fields in own)
             last += self._closing
         tail = b"".join((identity, self._options, port, self._filters, last))
-        digest = self._cluster_hash.copy()
+        head = (
+            self._delimited_head(len(self._cluster) + len(tail)) if self.form == "delimited" else self._head
+        )
+        digest = head.hash.copy()
         digest.update(tail)
         if not gzipped:
-            return Body(self._cluster, tail, digest.hexdigest(), False)
-        trailer = struct.pack("<II", zlib.crc32(tail, self._cluster_crc), len(self._cluster) + len(tail))
+            return Body(head.plain, tail, digest.hexdigest(), False)
+        trailer = struct.pack("<II", zlib.crc32(tail, head.crc), len(head.plain) + len(tail))
         blocks = (
             _stored(identity),
             self._deflated_options,
@@ -96,9 +112,14 @@ class TaskPayload:
             self._deflated_filters,
             _stored(last),
         )
-        return Body(
-            self._gzipped_cluster, b"".join((*blocks, _LAST_BLOCK, trailer)), digest.hexdigest(), True
-        )
+        return Body(head.gzipped, b"".join((*blocks, _LAST_BLOCK, trailer)), digest.hexdigest(), True)
+
+    def _delimited_head(self, length: int) -> _Head:
+        if length not in self._heads_by_length:
+            self._heads_by_length[length] = _Head(
+                varint.encode(length), self._cluster, self._deflated_cluster
+            )
+        return self._heads_by_length[length]
 
 
 def _deflate(data: bytes) -> bytes:
