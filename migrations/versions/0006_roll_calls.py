@@ -43,6 +43,7 @@ def upgrade() -> None:
         required("stage"),
         required("state"),
         sa.Column("cause", TEXT),
+        sa.Column("culprit", TEXT),
         sa.Column("audit", TEXT),
         required("is_active", BOOLEAN),
         sa.Column("size", INTEGER),

@@ -10,6 +10,8 @@ BEAT_SECONDS = 30
 MAX_TAIL = 16_000
 MAX_REASON = 1000
 MAX_NOTES = 10
+# How the 404 for a launch ends, while a task may still begin it.
+NOT_BEGUN = "No task has arrived with that id yet."
 
 LaunchState: TypeAlias = Literal["gathering", "running", "succeeded", "failed"]
 TaskState: TypeAlias = Literal[
@@ -120,9 +122,23 @@ class AttemptInfo(TypedDict):
 
 
 class Board(LaunchInfo):
+    failed_task: str | None  # The one that `cause` is about, if it is about one.
     fetched: list[str]
     missing: list[str]
     fetches: list[FetchInfo]
     tasks: list[TaskInfo]
     notes: list[Note]
     attempts: list[AttemptInfo]  # The newest ones, newest first.
+
+
+def refresh_seconds(board: Board | None) -> int:
+    """A huge board is costly to make, and must not keep the server busy for as long as someone watches it."""
+    return 2 + (board["task_count"] // 2500 if board else 0)
+
+
+def by_concern(board: Board) -> list[TaskInfo]:
+    """The task that failed first, the others that failed, those that hold things up, then the rest."""
+    concern = {"failed": 0, "lost": 0, "missing": 1, "joined": 2}
+    return sorted(
+        board["tasks"], key=lambda task: (task["task"] != board["failed_task"], concern.get(task["state"], 3))
+    )

@@ -60,6 +60,7 @@ def board(database: Database, caller: Caller, key: Key, launch_id: str) -> Board
     info = launch_lists.info(launch, attempt, len(seats), len(arrivals))
     return Board(
         **info,
+        failed_task=attempt.culprit if attempt and info["cause"] else None,
         fetched=[arrival["task"] for arrival in arrivals],
         missing=[task["task"] for task in tasks if task["state"] == "missing"],
         fetches=arrivals,

@@ -122,7 +122,7 @@ def running_on(session: Session, caller: Caller, host: str) -> list[RunningTask]
     except BadAddress:
         host_in_address = host
     # ";" follows ":", so this range holds every port of the host.
-    by_address = members.c.endpoint.between(f"{host_in_address}:", f"{host_in_address};")
+    by_address = (members.c.endpoint > f"{host_in_address}:") & (members.c.endpoint < f"{host_in_address};")
     query = (
         members.select()
         .with_only_columns(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, delete, select
 
+from clusterbook.api_types.launches import NOT_BEGUN
 from clusterbook.errors import Conflict, NotFound
 from clusterbook.findings import bad_parameter
 from clusterbook.store import audit, versions
@@ -19,6 +20,14 @@ from clusterbook.store.tables.launches import BoardPart, DeletedLaunch, Launch
 from clusterbook.store.tables.records import Version
 from clusterbook.store.tables.roll_calls import Attempt, members
 from clusterbook.wire.topology import RANK_ORDER, RANK_ORDER_OF_0_1, RankOrder
+
+
+class NotBegun(NotFound):
+    """No task has arrived with the launch's id, though one still may."""
+
+
+class Deleted(NotFound):
+    """The launch is gone for good."""
 
 
 class Pin(NamedTuple):
@@ -97,7 +106,7 @@ def pin(
 
 
 def _refuse_if_deleted(session: Session, key: Key, launch: str) -> None:
-    if was_deleted(session, key, launch):
+    if _was_deleted(session, key, launch):
         raise Conflict(
             f'The launch "{launch}" was deleted. An id is used only once, since tasks may still hold '
             "copies of its version. Use a new launch id."
@@ -150,12 +159,14 @@ def find(session: Session, key: Key, launch: str, lock: bool = False) -> Launch:
     check_launch_id(launch)
     row = session.get(Launch, (key.name, launch), with_for_update=lock)
     if row is None:
-        reason = "It was deleted" if was_deleted(session, key, launch) else "No task has arrived with that id"
-        raise NotFound(f'The {key} has no launch "{launch}". {reason}.')
+        if _was_deleted(session, key, launch):
+            raise Deleted(f'The {key} has no launch "{launch}". It was deleted.')
+        versions.find_record(session, key, archived_too=True)
+        raise NotBegun(f'The {key} has no launch "{launch}". {NOT_BEGUN}')
     return row
 
 
-def was_deleted(session: Session, key: Key, launch: str) -> bool:
+def _was_deleted(session: Session, key: Key, launch: str) -> bool:
     return session.get(DeletedLaunch, (key.name, launch)) is not None
 
 

@@ -1,23 +1,26 @@
 """A cluster's launches, and each one's board."""
 
-from typing import Literal
+from collections import Counter
+from contextlib import suppress
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.launches import Board, by_concern, refresh_seconds
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
-from clusterbook.server.pages.rendering import expensive, path_of, redirect, render
-from clusterbook.server.pages.rows import page_of
+from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.server.pages.rows import matches, page_of
 from clusterbook.store import boards, launch_lists, launches, records
 from clusterbook.store.names import LATEST
 from clusterbook.store.paging import Window
-from clusterbook.wire.topology import topology
+from clusterbook.wire.topology import Topology
 
-_REFRESH_SECONDS = 3
-# A huge board is costly to draw, and must not keep the server busy for as long as a tab is open.
-_TASKS_A_SECOND_MORE = 5000
+DELETED = notice("launch-deleted", "The launch is deleted. Its id cannot be used again.")
+
+_TAILS_SHOWN = 10
 
 router = APIRouter(prefix="/clusters/{name}/launches")
 
@@ -29,9 +32,8 @@ def launches_page(
     request: Request, key: RecordKey, database: Db, caller: CurrentCaller, ref: str = "", cursor: str = ""
 ) -> Response:
     opened = records.open_version(database, caller, key, ref or LATEST)
-    page = launch_lists.listing(
-        database, caller, key, Window(cursor=cursor), opened.version.number if ref else None
-    )
+    version = opened.version.number if ref else None
+    page = launch_lists.listing(database, caller, key, Window(cursor=cursor), version)
     return render(request, "launches.html", key=key, opened=opened, page=page)
 
 
@@ -44,37 +46,62 @@ def board_page(
     launch: str,
     database: Db,
     caller: CurrentCaller,
-    show: Literal["all", "missing", "fetched"] = "all",
+    show: Literal["all", "failed", "missing", "fetched"] = "all",
+    q: str = "",
     paused: bool = False,
     page: int = 1,
 ) -> Response:
-    board = boards.board(database, caller, key, launch)
-    opened = records.open_version(database, caller, key, str(board["version"]))
-    jobs = topology(opened.message)
-    tasks = {
-        "all": board["missing"] + board["fetched"],
-        "missing": board["missing"],
-        "fetched": board["fetched"],
-    }
-    seconds = (
-        0 if paused or board["pruned"] else _REFRESH_SECONDS + board["task_count"] // _TASKS_A_SECOND_MORE
-    )
+    board = None
+    with suppress(launches.NotBegun):
+        board = boards.board(database, caller, key, launch)
+    opened = records.open_version(database, caller, key, str(board["version"]) if board else LATEST)
     response = render(
         request,
         "board.html",
         key=key,
         opened=opened,
+        launch=launch,
         board=board,
-        jobs=jobs,
-        pictures=picture.draw(jobs, set(board["missing"])),
-        fetches={fetch["task"]: fetch for fetch in board["fetches"]},
-        rows=page_of(tasks[show], page),
         show=show,
-        seconds=seconds,
+        seconds=0 if paused else refresh_seconds(board),
+        **(_tasks_shown(board, show, q, page) if board else {}),
     )
-    if seconds:
-        response.headers["Refresh"] = str(seconds)
+    response.headers["Content-Security-Policy"] += "; connect-src 'self'"  # board.js fetches the page again.
     return response
+
+
+def _tasks_shown(board: Board, show: str, search: str, page: int) -> dict[str, Any]:
+    tasks = by_concern(board)
+    failed = [task for task in tasks if task["state"] in ("failed", "lost")]
+    chosen = {
+        "all": tasks,
+        "failed": failed,
+        "missing": [task for task in tasks if task["state"] == "missing"],
+        "fetched": [task for task in tasks if task["state"] != "missing"],
+    }[show]
+    if search:
+        chosen = [t for t in chosen if matches(search, t["task"], t["host"] or "", t["address"] or "")]
+    flagged = [task["task"] for task in failed] or board["missing"]
+    jobs = _jobs(board)
+    return {
+        "rows": page_of(chosen, page),
+        "arrivals": {fetch["task"]: fetch for fetch in board["fetches"]},
+        "counts": Counter(task["state"] for task in tasks),
+        "tails": [task for task in tasks if "tail" in task][:_TAILS_SHOWN],
+        "pictures": picture.draw(jobs, {name.partition(" ")[0] for name in flagged}),
+        "job_count": len(jobs),
+        "flag": "failed" if failed else "missing",
+    }
+
+
+def _jobs(board: Board) -> Topology:
+    """With the addresses that are known so far. A task is drawn where its first replica is."""
+    jobs: Topology = {}
+    for task in board["tasks"]:
+        job, _, index = task["task"].partition("/")
+        if index.isdigit():
+            jobs.setdefault(job, {})[int(index)] = task["address"] or "*"
+    return jobs
 
 
 @router.post("/{launch}/delete")
@@ -82,5 +109,6 @@ def board_page(
 def delete_launch(
     request: Request, key: RecordKey, launch: str, database: Db, caller: CurrentCaller
 ) -> Response:
-    launches.remove(database, caller, key, launch)
-    return redirect(request, f"{path_of(key)}/launches", done="launch-deleted")
+    with suppress(launches.Deleted):  # By a double click, or by someone else. Either way it is gone.
+        launches.remove(database, caller, key, launch)
+    return redirect(request, f"{path_of(key)}/launches", done=DELETED)

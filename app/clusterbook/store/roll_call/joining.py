@@ -135,7 +135,7 @@ def fail_member(ledger: Ledger, member: Member, cause: str) -> None:
         is_first = attempt.stage == "started" or attempt.cause is None
         ledger.move(member, "failed" if is_first else "stopped")
         if attempt is ledger.newest:
-            ledger.fail(attempt, cause)
+            ledger.fail(attempt, cause, member)
             ledger.settle(attempt)
 
 

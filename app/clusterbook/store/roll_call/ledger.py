@@ -126,10 +126,11 @@ class Ledger:
         member.seen_at = self.now
         self._changed[member.task, member.process] = member
 
-    def fail(self, attempt: Attempt, cause: str) -> None:
+    def fail(self, attempt: Attempt, cause: str, culprit: Member | None = None) -> None:
         """The first cause stands."""
         if attempt.state != "failed":
             attempt.cause, attempt.audit = cause, attempt.audit or "due"
+            attempt.culprit = culprit.task if culprit else None
             self._set_state(attempt, "failed")
         if attempt.stage != "started":
             attempt.is_active = False

@@ -33,7 +33,7 @@ def mark_lost(database: Database, pin: Pin) -> None:
             silent = ledger.load(seated_in(pin.name, pin.launch, attempt.number), _is_silent())
             for member in sorted(silent, key=lambda member: member.seen_at):
                 ledger.move(member, "lost")
-                ledger.fail(attempt, causes.lost(member, LOST_AFTER))
+                ledger.fail(attempt, causes.lost(member, LOST_AFTER), member)
             ledger.settle(attempt)
             ledger.save()
 

@@ -27,6 +27,7 @@ class Attempt(SQLModel, table=True):
     stage: str = "joining"
     state: str = "gathering"
     cause: str | None = None
+    culprit: str | None = None  # The seat that the cause is about, if it is about one.
     audit: str | None = None  # "due" once it has failed, and "written" once the audit log says so.
     is_active: bool = True  # It is the launch's newest, and some member is still waiting or running.
     size: int | None = None  # Tasks in all jobs. Unknown until a member says how far a `+` goes.
