@@ -45,7 +45,9 @@ class Report:
     def _keep(self, finding: Finding) -> None:
         code, pointer = finding["code"], finding["pointer"]
         self._counts[code] += 1
-        if len(self._listed) < LISTED_IN_ALL or self._counts[code] == 1:
+        is_first_of_its_code = self._counts[code] == 1
+        if len(self._listed) < LISTED_IN_ALL or is_first_of_its_code:
+            # Findings are alike if they differ only in a task or a position in a list.
             kind = (code, _POSITION.sub("*", pointer))
             self._alike[kind] += 1
             if self._alike[kind] <= LISTED_ALIKE:

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -5,7 +6,7 @@ import yaml
 from hypothesis import given, reject
 
 from clusterbook.definition.draft import prepare
-from clusterbook.definition.importers import guess_form
+from clusterbook.definition.importers import guess_form, read
 from clusterbook.definition.manifests import holds_manifest, read_manifests, write_manifest
 from clusterbook.errors import Invalid
 from clusterbook.wire.topology import topology
@@ -145,6 +146,17 @@ def test_a_manifest_is_told_from_a_tfjob(encoding, filename):
 )
 def test_manifests_are_told_from_other_yaml(text, expected):
     assert holds_manifest(text.encode()) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'kind: Cluster\nname: a\njobs: {"ps": ["a:2222"]}\nstrategy: multi_worker',
+        json.dumps(yaml.safe_load(RESNET)),
+    ],
+)
+def test_a_manifest_that_is_sent_as_json_keeps_its_strategy(text):
+    assert read("ServerDef", text.encode(), "json").strategy == yaml.safe_load(text)["strategy"]
 
 
 def test_any_form_converts_to_a_manifest():

@@ -43,7 +43,7 @@ def test_it_opens_rolls_back_and_boots(server, name):
     value, strategy = REFUSED_TODAY[name]
     assert findings(value, strategy=strategy)[0]["severity"] == "error"
     path = f"/clusters/{name}"
-    with Visitor(server, ADMIN_TOKEN) as visitor:
+    with closing(Visitor(server, ADMIN_TOKEN)) as visitor:
         for page in ("", "/edit", "/history"):
             assert visitor.get(path + page).status_code == 200
 

@@ -26,8 +26,8 @@ from clusterbook.wire.schema import Message, new
 class Draft:
     message: Message
     body: bytes
-    findings: list[Finding]  # These point into the input,
-    stored_findings: list[Finding]  # and these into `message`, whose jobs may be in another order.
+    findings: list[Finding]  # They point into the input.
+    stored_findings: list[Finding]  # They point into `message`, whose jobs may be in another order.
 
 
 def prepare(
@@ -92,7 +92,7 @@ def _tidy_options(options: Message) -> None:
 
 
 def _drop_own_port(server_def: Message) -> None:
-    """A port that only repeats the named task's own would otherwise be forced on every task."""
+    """Clears a `port` that only repeats the named task's own. Stored, it would apply to every task."""
     for job in server_def.cluster.job:
         if job.name == server_def.job_name and server_def.task_index in job.tasks:
             replicas = split_replicas(job.tasks[server_def.task_index])

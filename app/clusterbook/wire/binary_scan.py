@@ -1,4 +1,4 @@
-"""Walks binary input before protobuf parses it, which would lose values silently and count nothing."""
+"""Checks binary input before it is parsed. protobuf's parser has no limits, and drops values silently."""
 
 from collections import Counter
 from functools import cache
@@ -31,7 +31,7 @@ class _Place(NamedTuple):
     depth: int
     in_map: bool  # Findings there point at the map, since an entry's key may not have been read yet.
 
-    def of(self, field: Field) -> str:
+    def pointer_to(self, field: Field) -> str:
         return self.pointer if self.in_map else f"{self.pointer}/{field.name}"
 
 
@@ -44,10 +44,10 @@ class Scan:
     def __init__(self, data: bytes, report: Report) -> None:
         self._data, self._report = data, report
         self._values = self._unknown = 0
-        self._members: Counter[str] = Counter()
+        self._members: Counter[str] = Counter()  # The jobs and the tasks of the cluster being read.
 
     def message(self, descriptor: Any, start: int, end: int, place: _Place = _TOP, seen: Any = None) -> None:
-        """`seen` is what was read of this message before: a second piece of it is merged into the first."""
+        """A message may come in several pieces. `seen` holds the fields of its earlier ones, by number."""
         if place.depth > MAX_DEPTH:
             raise too_deep(place.pointer)
         fields = _fields_by_tag(descriptor)
@@ -68,23 +68,26 @@ class Scan:
         if field.containing_type.name in ("ClusterDef", "JobDef"):
             self._members[field.name] += 1
             check_task_count(self._members[field.name])
-        pointer, earlier, in_map = place.of(field), None, place.in_map or bool(map_value(field))
+        pointer = place.pointer_to(field)
+        in_map = place.in_map or bool(map_value(field))
+        earlier = None
         if not is_repeated(field):
             earlier = seen.setdefault(field.number, {})
         elif not in_map:
-            seen[field.number] = seen.get(field.number, -1) + 1
-            pointer += f"/{seen[field.number]}"
+            position = seen.get(field.number, 0)
+            seen[field.number] = position + 1
+            pointer += f"/{position}"
         self.message(field.message_type, start, end, _Place(pointer, place.depth + 1, in_map), earlier)
 
     def _single_value(self, field: Field, content: bytes, place: _Place, seen: Any) -> None:
         if seen.setdefault(field.number, content) != content:
             message = f"{field.name} is given twice, and one value would be lost. Send it once."
-            self._report.error("duplicate_field", place.of(field), message)
+            self._report.error("duplicate_field", place.pointer_to(field), message)
         if len(content) > 4 and field.type == field.TYPE_INT32:
             number = decode(content)[0]
             if 2**32 <= number < 2**64 - 2**31:  # A negative number takes 32 or 64 bits.
                 message = f"{number} does not fit {field.name}, which has 32 bits. Use a smaller number."
-                self._report.error("out_of_range", place.of(field), message)
+                self._report.error("out_of_range", place.pointer_to(field), message)
 
     def _next_field(self, start: int, end: int) -> tuple[int, int, int]:
         self._values += 1

@@ -66,7 +66,7 @@ def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def load(text: str, report: Report) -> Any:
     """Parses JSON, reporting keys that repeat. Fractions come as Decimal, so that no digit is lost."""
-    # Counting in the text is nearly free. Half the marks, since a key and its value bring one each.
+    # Estimated from the punctuation, so that too large an input is refused before it is parsed.
     check_value_count(max(text.count(","), (text.count("{") + text.count("[")) // 2))
     try:
         value = json.loads(text, object_pairs_hook=object_of, parse_float=Decimal, parse_constant=Decimal)

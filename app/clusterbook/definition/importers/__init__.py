@@ -9,7 +9,7 @@ from clusterbook.definition.importers import embedded, tf_config
 from clusterbook.definition.importers.guess import assuming, guess_form
 from clusterbook.definition.importers.hostlist import read_hostlist
 from clusterbook.definition.importers.tfjob import read_tfjob
-from clusterbook.definition.manifests import read_manifests, write_manifest
+from clusterbook.definition.manifests import holds_manifest, read_manifests, write_manifest
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, bad_parameter, refusal
 from clusterbook.text import listing
@@ -24,7 +24,9 @@ TOPOLOGY_FORMS = ("tf_config", "cluster_spec", "tfjob", "hostlist")
 
 def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imported:
     check_size(len(data))
-    if form == "manifest" and name in MESSAGE_OF.values():
+    # JSON is the API's default, and would give only the jobs of a manifest that writes them in braces.
+    is_manifest = form == "manifest" or (form == "json" and b"kind" in data and holds_manifest(data))
+    if is_manifest and name in MESSAGE_OF.values():
         return _only_manifest(name, data)
     report = Report()
     if name != "ServerDef" or form not in ("json", *TOPOLOGY_FORMS):

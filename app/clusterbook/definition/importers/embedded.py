@@ -96,7 +96,7 @@ def _as_program(text: str) -> Source | None:
 def _check_not_changed_later(text: str, start: int, end: int) -> None:
     """For Python that does not parse, such as Python 2, where `python_source` cannot follow a variable."""
     variable = _ASSIGNED_TO.search(text[max(0, start - 80) : start])
-    use = variable and re.compile(rf"""^\s*+(?:del )?{variable[1]}(?:\[(?!["']task)|\.)""", re.MULTILINE)
+    use = variable and re.compile(rf"""^[ \t]*+(?:del )?{variable[1]}(?:\[(?!["']task)|\.)""", re.MULTILINE)
     if use and (change := use.search(text, end, end + _CHANGES_SEARCHED)):
         line, _ = line_and_column(text, change.end())
         raise refusal("not_literal", "", f"Line {line} may change the cluster. {PRINT_IT}", line)

@@ -92,7 +92,7 @@ def _why_no_cluster(value: object) -> str:
 
 
 def _check_other_key(key: str, value: Any, report: Report) -> None:
-    """Platforms add keys of their own, which are passed over. These look like part of the definition."""
+    """Reports a key only if it looks like part of the definition, since platforms add keys of their own."""
     addresses = value.values() if isinstance(value, dict) else value
     if field := spellings(new("ServerDef").DESCRIPTOR).get(key):
         report.error(

@@ -30,7 +30,8 @@ _RULES = (
 )
 _STRATEGY_RULES = (strategy.allowed_roles, strategy.no_replicas)
 
-# These look for what is absent, so they would only echo the faults of an input that was read in part.
+# These report what is missing. They are skipped if part of the cluster could not be read, since they
+# would report that part as missing too.
 _ABSENCE_RULES = (
     topology.has_tasks,
     topology.own_task,

@@ -85,7 +85,7 @@ def protocol(cluster: Cluster, report: Report) -> None:
 
 
 def own_task(cluster: Cluster, report: Report) -> None:
-    """The task that an input names, though that is not stored."""
+    """Checks the task that an input says it is for, although the stored version names none."""
     server_def = cluster.server_def
     name, index = server_def.job_name, server_def.task_index
     if not name:
