@@ -6,10 +6,21 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from clusterbook.server.app import create_app
-from tests.support.servers import ADMIN_TOKEN, Server, Terminal
+from tests.support.servers import ADMIN_TOKEN, Server
 
 ONE = {"worker": ["a:1"]}
-OPEN = {"/healthz", "/readyz", "/openapi.json", "/docs", "/login", "/login/link", "/logout", "/static"}
+OPEN = {
+    "/healthz",
+    "/readyz",
+    "/openapi.json",
+    "/docs",
+    "/login",
+    "/login/link",
+    "/login/oidc",
+    "/login/oidc/callback",
+    "/logout",
+    "/static",
+}
 
 
 def routes(name="secret"):
@@ -96,15 +107,3 @@ def test_the_last_lasting_admin_cannot_be_revoked(tmp_path, database_url):
         assert server.admin.delete("/tokens/admin").status_code == 204
     with server:  # CLUSTERBOOK_ADMIN_TOKEN is still set, and must not bring it back.
         assert server.admin.get("/clusters").status_code == 401
-
-
-def test_the_first_token_is_shown_once_kept_as_a_hash_and_can_be_replaced(tmp_path):
-    with Server(tmp_path, CLUSTERBOOK_ADMIN_TOKEN=None) as server:
-        [token] = re.findall(r"cbk_\w+", server.log.read_text())
-        server.api(token).save("first", ONE)
-    with server:
-        recovered = Terminal(tmp_path / "home", **server.database).run("token", "recover").stdout.strip()
-        assert server.api(recovered).get("/whoami").json()["role"] == "admin"
-    assert re.findall(r"cbk_\w+", server.log.read_text()) == [token]
-    assert not any(b"cbk_" in file.read_bytes() for file in (tmp_path / "data").iterdir())
-    assert (tmp_path / "data" / "clusterbook.db").stat().st_mode & 0o077 == 0

@@ -31,7 +31,7 @@ def action_name(target: str, fields: Fields) -> str:
     for pattern, needed, words in _ACTIONS:
         found = re.fullmatch(pattern, path)
         if found and (not needed or needed in fields):
-            given = fields | dict(parse_qsl(query)) | found.groupdict()
+            given = dict(parse_qsl(query)) | fields | found.groupdict()
             values = defaultdict(str, {name: quote(value) for name, value in given.items() if value})
             values["noun"] = found.groupdict().get("noun", "")
             return words.format_map(values).strip()
