@@ -1,8 +1,12 @@
 import html
+import re
 
 import httpx
 import pytest
+from fastapi.routing import iter_route_contexts
 
+from clusterbook.server.app import create_app
+from clusterbook.server.pages.action_names import action_name
 from tests.support.servers import ADMIN_TOKEN
 
 
@@ -41,7 +45,8 @@ def test_a_sign_in_dies_with_its_token_and_on_sign_out(sqlite_server, visit, adm
         ("/profiles/wan/restore", {"record": "other"}, 'restore the profile "wan"'),
         ("/clusters/resnet/launches/a:1/delete", {}, 'delete the launch "a:1" of "resnet"'),
         ("/tokens", {"revoke": "<b>ci"}, 'revoke the token "<b>ci"'),
-        ("/tokens?name=harmless", {"name": "ci"}, 'create the token "ci"'),
+        ("/clusters/resnet/requests/4", {"decision": "approve"}, 'approve request 4 of "resnet"'),
+        ("/clusters/resnet/edit", {"action": "save"}, 'save your edit of the cluster "resnet"'),
     ],
 )
 def test_the_sign_in_page_names_the_action_that_it_holds(visit, path, fields, words):
@@ -49,6 +54,16 @@ def test_the_sign_in_page_names_the_action_that_it_holds(visit, path, fields, wo
     held = visitor.post(path, data=fields)
     for page in (held, visitor.submit(held, token="mistyped")):
         assert words in html.unescape(page.text) and "<b>" not in page.text
+
+
+def test_every_form_has_words_for_what_it_does():
+    routes = iter_route_contexts(create_app(None).routes)
+    forms = {route.path for route in routes if "POST" in (route.methods or ()) and "/api/" not in route.path}
+    paths = [re.sub(r"\{.*?\}", "1", path.replace("{kind}", "clusters")) for path in forms]
+    assert {path for path in paths if action_name(path, {}).startswith("send your form")} == {
+        "/login",
+        "/logout",
+    }
 
 
 def test_nothing_speaks_of_company_accounts_until_they_are_set_up(visit, admin):

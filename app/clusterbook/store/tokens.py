@@ -13,10 +13,7 @@ from clusterbook.findings import bad_parameter
 from clusterbook.store import audit
 from clusterbook.store.access import OPERATOR, Caller
 from clusterbook.store.clock import now
-from clusterbook.store.credentials import by_hash as by_hash
-from clusterbook.store.credentials import caller_of as caller_of
-from clusterbook.store.credentials import caller_of_person
-from clusterbook.store.credentials import digest as digest
+from clusterbook.store.credentials import caller_of_person, digest
 from clusterbook.store.database import Database
 from clusterbook.store.names import NAME, check_name
 from clusterbook.store.paging import FIRST_PAGE, Window
@@ -115,13 +112,6 @@ def grant(token: Token) -> dict[str, Any]:
     if token.person_id:
         detail["person_id"] = token.person_id
     return detail
-
-
-def create_first(database: Database, secret: str | None) -> NewToken | None:
-    with database.write() as session:
-        if session.exec(select(Token).limit(1)).first():
-            return None
-        return add(session, OPERATOR, Token(name="admin", role="admin"), secret)
 
 
 def recover(database: Database) -> NewToken:

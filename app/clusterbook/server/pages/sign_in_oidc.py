@@ -46,14 +46,17 @@ async def begin_company_sign_in(request: Request, target: Next = "/") -> Respons
 @needs("anyone")
 async def finish_company_sign_in(request: Request, database: Db, state: str = "", code: str = "") -> Response:
     settings = _settings()
+    refusal = request.query_params.get("error")
     held = _ATTEMPT.fullmatch(request.cookies.get(_ATTEMPT_COOKIE + state, ""))
     if held is None or not state.isalnum():
-        stale = Unauthorized("That sign-in was not begun in this browser, or it took too long. Try again.")
-        return sign_in_page(request, "/", stale)
+        # Some providers leave the state out of a denial. Other words from a stranger's link are not shown.
+        return sign_in_page(
+            request, "/", _refused(refusal) if refusal == "access_denied" else _not_begun_here()
+        )
     target = local_path(unquote(held["target"]))
     try:
-        if refusal := request.query_params.get("error"):
-            raise Unauthorized(f"Your company's sign-in service answered {text.quote(refusal)}.")
+        if refusal:
+            raise _refused(refusal)
         account = await provider.finish(
             settings, provider.Attempt(state, held["nonce"], held["code_verifier"]), code
         )
@@ -74,6 +77,14 @@ async def finish_company_sign_in(request: Request, database: Db, state: str = ""
 def signed_in_page(request: Request) -> Response:
     """Where a sign-in ends that was opened in a second tab, because the first one holds a form."""
     return render(request, "signed_in.html")
+
+
+def _refused(code: str) -> Unauthorized:
+    return Unauthorized(f"Your company's sign-in service answered {text.quote(code)}.")
+
+
+def _not_begun_here() -> Unauthorized:
+    return Unauthorized("That sign-in was not begun in this browser, or it took too long. Try again.")
 
 
 def _set_attempt_cookie(request: Request, response: Response, state: str, value: str, seconds: int) -> None:
