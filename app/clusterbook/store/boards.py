@@ -138,6 +138,3 @@ def _attempt_info(attempt: Attempt) -> AttemptInfo:
         began_at=attempt.began_at,
         changed_at=attempt.changed_at,
     )
-
-
-listing = launch_lists.listing
