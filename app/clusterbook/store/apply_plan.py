@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from sqlmodel import Session, col, select
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, delete, insert, select
 
 from clusterbook.api_types.common import Finding
 from clusterbook.definition.manifests import Manifest
@@ -15,6 +16,10 @@ from clusterbook.store.proposals import Newest, Profile
 from clusterbook.store.tables.applies import LastApply
 from clusterbook.store.tables.reviews import LabelRequest
 from clusterbook.wire.schema import new
+
+_FORGET = delete(LastApply).where(
+    col(LastApply.kind) == bindparam("kind"), col(LastApply.name) == bindparam("name")
+)
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,15 @@ class ApplyPlan:
             self.profiles[spelling] = Profile(name, saved.version.number, saved.message)
 
     def write(self, session: Session) -> None:
+        new_versions.write_all(session, [step.save for step in self.steps])
+        marks = []
         for step in self.steps:
-            step.save.write(session)
             if step.mark:
                 step.mark.requests = sorted({*step.mark.requests, *_waiting(step.save)})
-                session.merge(step.mark)
+                marks.append(step.mark.model_dump())
+        if marks:
+            session.connection().execute(_FORGET, marks)
+            session.connection().execute(insert(LastApply), marks)
 
 
 def _undo_finding(key: Key, line: int, change: str) -> Finding:

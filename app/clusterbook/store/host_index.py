@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, insert, select
 
 from clusterbook.definition import hosts
@@ -20,6 +21,13 @@ from clusterbook.wire.schema import Message
 
 # Stored rows depend on this number and on `bucket_of`. Changing either needs a migration.
 _BUCKETS = 128
+
+_LABELLED = select(Label.version).where(Label.kind == "clusters", Label.name == bindparam("cluster"))
+_DROP_UNUSED = delete(HostBucket).where(
+    col(HostBucket.name) == bindparam("cluster"),
+    col(HostBucket.version) != bindparam("newest"),
+    col(HostBucket.version).not_in(_LABELLED),
+)
 
 Rows = list[dict[str, Any]]
 
@@ -48,11 +56,11 @@ def rows_of(version: Version, message: Message) -> Rows:
     return pack(version.name, version.number, message) if version.kind == "clusters" else []
 
 
-def add_newest(session: Session, version: Version, rows: Rows) -> None:
-    if version.kind != "clusters":
-        return
-    if version.number > 1:
-        _drop_unused(session, Key("clusters", version.name), version.number)
+def add_newest(session: Session, added: list[Version], rows: Rows) -> None:
+    """Stores the rows of versions that have just become the newest."""
+    _drop_unused(
+        session, {each.name: each.number for each in added if each.kind == "clusters" and each.number > 1}
+    )
     _insert(session, rows)
 
 
@@ -61,7 +69,9 @@ def refresh(session: Session, key: Key) -> None:
     if key.kind != "clusters":
         return
     newest = versions.find_record(session, key, archived_too=True).newest
-    _drop_unused(session, key, newest)
+    if newest == 1:
+        return
+    _drop_unused(session, {key.name: newest})
     if older := set(versions.labels_of(session, key).values()) - {newest}:
         indexed = session.exec(select(HostBucket.version).where(HostBucket.name == key.name).distinct())
         for number in older.difference(indexed):
@@ -69,13 +79,11 @@ def refresh(session: Session, key: Key) -> None:
             _insert(session, rows_of(version, versions.message_of(session, version)))
 
 
-def _drop_unused(session: Session, key: Key, newest: int) -> None:
-    labelled = select(Label.version).where(versions.belongs(Label, key))
-    number = col(HostBucket.version)
-    unused = delete(HostBucket).where(
-        col(HostBucket.name) == key.name, number != newest, number.not_in(labelled)
-    )
-    session.exec(unused.execution_options(synchronize_session=False))
+def _drop_unused(session: Session, newest: dict[str, int]) -> None:
+    if newest:
+        session.flush()  # The statement must see the labels as they are now.
+        clusters = [{"cluster": name, "newest": number} for name, number in newest.items()]
+        session.connection().execute(_DROP_UNUSED, clusters)
 
 
 def _insert(session: Session, rows: Rows) -> None:

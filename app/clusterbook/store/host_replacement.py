@@ -32,8 +32,7 @@ class _Plan:
         return any(save.has_writes for save in self.saves)
 
     def write(self, session: Session) -> None:
-        for save in self.saves:
-            save.write(session)
+        new_versions.write_all(session, self.saves)
 
 
 def replace(

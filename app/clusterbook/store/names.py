@@ -12,7 +12,6 @@ from clusterbook.text import quote
 __all__ = [
     "LARGEST_NUMBER",
     "LATEST",
-    "LAUNCH_ID",
     "MAX_TEXT",
     "NAME",
     "Key",

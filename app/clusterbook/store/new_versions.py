@@ -1,15 +1,15 @@
-"""Adds one version, in two steps that can each be part of a larger transaction.
+"""Adds versions, in two steps that can each be part of a larger transaction.
 
-`plan` does the slow work and only reads. `NewVersion.write` stores the result, under the write lock.
+`plan` does the slow work and only reads. `write_all` stores the result, under the write lock.
 """
 
 import hashlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from sqlmodel import Session
+from sqlmodel import Session, update
 
 from clusterbook.api_types.common import Finding
 from clusterbook.api_types.records import Change, LabelMove
@@ -51,8 +51,8 @@ class NewVersion:
         self.caller, self.key, self.saved = caller, key, saved
         self._dry_run = dry_run
         if saved.is_new_version and not dry_run:
-            self._content = _content(saved)
-            self._hosts = host_index.rows_of(saved.version, saved.message)
+            self.content = _content(saved)
+            self.host_rows = host_index.rows_of(saved.version, saved.message)
 
     def add_labels(self, session: Session, labels: Sequence[str], ask_again: bool) -> None:
         """Plans to point these labels at the version."""
@@ -68,31 +68,44 @@ class NewVersion:
         return not self._dry_run and (self.saved.is_new_version or any(map(manifest_labels.is_due, moves)))
 
     def write(self, session: Session) -> None:
-        """The record must be as it was when this was planned, which `planning.plan_then_write` sees to."""
-        if not self.has_writes:
-            return
-        self.caller.require("editor", self.key)
-        if self.saved.is_new_version:
-            self._write_version(session)
+        write_all(session, [self])
+
+
+def write_all(session: Session, plans: Iterable[NewVersion]) -> None:
+    """Each record must be as it was when it was planned, which `planning.plan_then_write` sees to.
+
+    It goes table by table, so that many versions take few statements and the lock is soon free again.
+    """
+    due = [plan for plan in plans if plan.has_writes]
+    for plan in due:
+        plan.caller.require("editor", plan.key)
+        if plan.saved.restored:
+            archive.reopen(session, plan.caller, plan.key)
+    adding = [plan for plan in due if plan.saved.is_new_version]
+    for plan in adding:
+        _add(session, plan)
+    added = [plan.saved.version for plan in adding]
+    if moved_on := [
+        {"kind": each.kind, "name": each.name, "newest": each.number} for each in added if each.number > 1
+    ]:
+        session.exec(update(Record), params=moved_on)
+    host_index.add_newest(session, added, [row for plan in adding for row in plan.host_rows])
+    for plan in due:
         manifest_labels.write(
-            session, self.caller, self.key, self.saved.label_moves, self.saved.version.message
+            session, plan.caller, plan.key, plan.saved.label_moves, plan.saved.version.message
         )
 
-    def _write_version(self, session: Session) -> None:
-        key, version = self.key, self.saved.version
-        if self.saved.restored:
-            archive.reopen(session, self.caller, key)
-        version.created_at = now()
-        if version.number == 1:
-            session.add(Record(kind=key.kind, name=key.name, newest=1))
-        else:
-            versions.find_record(session, key).newest = version.number
-        session.add_all([version, self._content])
-        action: Action = "rollback" if version.rollback_of else "save"
-        audit.append(
-            session, self.caller, action, key.kind, key.name, version.number, audit.version_detail(version)
-        )
-        host_index.add_newest(session, version, self._hosts)
+
+def _add(session: Session, plan: NewVersion) -> None:
+    key, version = plan.key, plan.saved.version
+    version.created_at = now()
+    if version.number == 1:
+        session.add(Record(kind=key.kind, name=key.name, newest=1))
+    session.add_all([version, plan.content])
+    action: Action = "rollback" if version.rollback_of else "save"
+    audit.append(
+        session, plan.caller, action, key.kind, key.name, version.number, audit.version_detail(version)
+    )
 
 
 def plan(

@@ -42,7 +42,9 @@ def plan_then_write(
             return plan
         is_slow = time.monotonic() - started > _QUICK_SECONDS
         with database.write() as session:
-            if _any_changed(session, keys, planned_at):
+            # Holding on to this row also saves each audit entry from reading it again.
+            head = session.get_one(Head, 1)
+            if head.sequence != planned_at and _any_changed(session, keys, planned_at):
                 if is_slow and time.monotonic() < patient_until:
                     continue
                 plan = make_plan(session)

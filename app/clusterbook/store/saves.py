@@ -15,7 +15,7 @@ from clusterbook.store.planning import plan_then_write
 from clusterbook.store.proposals import Newest
 from clusterbook.store.seen import ANY, SeenStamps, require_newest
 
-__all__ = ["ANY", "Saved", "copy", "rollback", "save"]
+__all__ = ["Saved", "copy", "rollback", "save"]
 
 
 def save(
