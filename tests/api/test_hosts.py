@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.cases import hosts
+from tests.support.roll_call import Launch, gather
 
 
 def found(api, host, **params):
@@ -150,3 +151,16 @@ def test_replacements_at_once_all_hold(server, name):
         answers = list(pool.map(lambda host: replace(server.admin, host, f"new-{host}"), old))
     assert sorted(answer.json()["items"][0]["version"] for answer in answers) == [2, 3, 4, 5, 6, 7]
     assert server.admin.get(f"/clusters/{name}").text.count('"new-') == 6
+
+
+def test_a_host_that_only_a_running_launch_uses_is_found(server, name):
+    server.admin.save(name, {"worker": ["*", f"{name}-fixed:2222"]})
+    launch = Launch(server.admin, name)
+    gather(launch.task("worker/0", f"{name.upper()}:2300"), launch.task("worker/1", f"{name}-fixed:2222"))
+    for host, is_stored in ((name, False), (f"{name}-fixed", True)):
+        [use] = server.admin.get(f"/hosts/{host}").json()["items"]
+        assert (use["launches"], use["newest"]) == (["run"], is_stored)
+    assert found(server.api(server.token("reader", scope="other")), name) == []
+    assert replace(server.admin, f"{name}-fixed", "spare").json()["launches"] == [
+        {"cluster": name, "launch": "run"}
+    ]
