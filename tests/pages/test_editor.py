@@ -242,3 +242,11 @@ def test_a_choice_does_not_hold_for_a_version_that_was_not_shown(admin, api, edi
 def test_an_edit_of_a_version_that_is_gone_overwrites_nothing_unasked(admin, editor):
     raced = admin.submit(editor, {WORKERS: "c:1", "base": "7-abcdef"}, action="preview")
     assert (raced.status_code, "the job worker" in raced.text) == (409, True)
+
+
+def test_two_edits_of_a_profile_are_merged(admin, api, name):
+    api.save(name, {"cache_rpc_response": True}, "profiles")
+    editor = admin.get(f"/profiles/{name}/edit")
+    api.save(name, {"cache_rpc_response": True, "compression_algorithm": "gzip"}, "profiles")
+    admin.save(editor, cache_rpc_response="")
+    assert api.get(f"/profiles/{name}").json()["definition"] == {"compression_algorithm": "gzip"}
