@@ -1,6 +1,7 @@
 """Starts TensorFlow from a stored cluster, and applies the stored options that it would otherwise ignore.
 
-Each helper takes the arguments of `clusterbook.fetch`. Call it before the first op.
+Each helper takes the arguments of `clusterbook.fetch`, and those that start a task also `size`, `host`,
+`wait` and `roll_call`. Call it before the first op.
 """
 
 import gc
@@ -12,8 +13,10 @@ from typing import Any, Unpack
 
 import tensorflow as tf
 
-from clusterbook.client import environment
 from clusterbook.client.boot import Boot, FetchArguments
+from clusterbook.client.launcher import driver, environment, in_process
+from clusterbook.client.launcher.in_process import StartArguments
+from clusterbook.client.launcher.unknown_fields import fields_missing_from
 from clusterbook.client.notices import notice
 from clusterbook.client.task import Task
 from clusterbook.errors import Conflict
@@ -25,17 +28,17 @@ __all__ = ["ClusterResolver", "connect", "session_config", "start_server"]
 _config_in_force: Any = None
 
 
-def start_server(name: str, **arguments: Unpack[FetchArguments]) -> Any:
+def start_server(name: str, **arguments: Unpack[StartArguments]) -> Any:
     """A running `tf.distribute.Server` for this task."""
-    return tf.distribute.Server(_apply(Boot.of(name, **arguments).fetch_to_start()))
+    return tf.distribute.Server(_server_def(in_process.start(name, _apply, **arguments)))
 
 
 class ClusterResolver(tf.distribute.cluster_resolver.SimpleClusterResolver):  # type: ignore[misc]
     """For a `tf.distribute` strategy. `task` is what was fetched."""
 
-    def __init__(self, name: str, **arguments: Unpack[FetchArguments]) -> None:
-        self.task = task = Boot.of(name, **arguments).fetch_to_start()
-        server_def = _apply(task)
+    def __init__(self, name: str, **arguments: Unpack[StartArguments]) -> None:
+        self.task = task = in_process.start(name, _apply, **arguments)
+        server_def = _server_def(task)
         self.port = server_def.port  # MultiWorkerMirroredStrategy looks for this attribute.
         super().__init__(
             tf.train.ClusterSpec(server_def.cluster),
@@ -58,16 +61,20 @@ class ClusterResolver(tf.distribute.cluster_resolver.SimpleClusterResolver):  # 
         return counts
 
 
-def connect(name: str, *, outside: bool = False, **arguments: Unpack[FetchArguments]) -> Task:
+def connect(name: str, *, outside: bool = False, **arguments: Unpack[StartArguments]) -> Task:
     """Makes the cluster's devices available to this eager program, with the stored device filters.
 
     The program is the task that the arguments or the environment name. If they name none, or with
     `outside`, it is a driver beside the cluster, in a job of its own named "localhost".
     """
-    boot = Boot.of(name, **arguments)
+    boot, options = in_process.plan(name, **arguments)
     outside = outside or (boot.who.job is None and boot.who.index is None)
-    task = replace(boot, whole_cluster=outside).fetch_to_start()
-    server_def = _apply(task)
+    if outside:
+        task = driver.whole_cluster(boot, options.wait)
+        _apply(task)
+    else:
+        task = in_process.start(name, _apply, **arguments)
+    server_def = _server_def(task)
     if server_def.port and not outside:
         notice(f"A driver listens at its own address: TensorFlow ignores the stored port, {server_def.port}.")
     tf.config.experimental_connect_to_cluster(
@@ -85,7 +92,13 @@ def session_config(name: str, **arguments: Unpack[FetchArguments]) -> Any:
     task = replace(Boot.of(name, **arguments), whole_cluster=True).fetch()
     variable = environment.GRPC_OPTIONS
     os.environ[variable] = environment.without_proxy(os.environ.get(variable, ""))
-    return tf.train.ServerDef.FromString(task.server_def).default_session_config
+    _name_unknown_fields(task)
+    return _server_def(task).default_session_config
+
+
+def _server_def(task: Task) -> Any:
+    """In TensorFlow's own class."""
+    return tf.train.ServerDef.FromString(task.server_def)
 
 
 def _device_filters(server_def: Any) -> Any:
@@ -98,11 +111,10 @@ def _device_filters(server_def: Any) -> Any:
     return filters
 
 
-def _apply(task: Task) -> Any:
-    """Puts the stored options in force for this process, and returns the ServerDef in TensorFlow's class."""
+def _apply(task: Task) -> list[str]:
+    """Puts the stored options in force for this process, and returns notes on those that cannot act."""
     global _config_in_force
-    server_def = tf.train.ServerDef.FromString(task.server_def)
-    config = server_def.default_session_config
+    config = _server_def(task).default_session_config
     if config.ByteSize() and config != _config_in_force:
         lost = f"so the options stored in version {task.version} of {quote(task.cluster)} would be lost"
         if _config_in_force is not None:
@@ -125,7 +137,18 @@ def _apply(task: Task) -> Any:
         _config_in_force = config
     variable = environment.GRPC_OPTIONS
     os.environ[variable] = environment.grpc_options(task, os.environ.get(variable, ""))
-    return server_def
+    return _name_unknown_fields(task)
+
+
+def _name_unknown_fields(task: Task) -> list[str]:
+    """An older TensorFlow skips the fields that it does not have, without a word."""
+    unknown = fields_missing_from(tf.train.ServerDef.DESCRIPTOR, task.message)
+    if not unknown:
+        return []
+    names = ", ".join(unknown)
+    note = f"TensorFlow {tf.__version__} does not have these stored settings, so they do nothing: {names}."
+    notice(note)
+    return [note]
 
 
 def _has_opened_grpc() -> bool:

@@ -1,7 +1,5 @@
 """Commands that boot a task."""
 
-import os
-import sys
 from typing import Annotated, Literal
 
 import typer
@@ -10,7 +8,6 @@ from clusterbook.api_types.forms import TaskForm
 from clusterbook.cli import output
 from clusterbook.cli.options import Name, Output
 from clusterbook.errors import ClusterbookError
-from clusterbook.text import quote
 
 app = typer.Typer()
 
@@ -81,42 +78,40 @@ def run(
         bool,
         typer.Option("--no-tf-config", help="Leave TF_CONFIG out, for a cluster that is too large for it."),
     ] = False,
+    size: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="How many tasks were started: in all, or with --job in that job. "
+            "Default: CLUSTERBOOK_SIZE, or the scheduler's.",
+        ),
+    ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(help="This task's host, for an open address. Default: CLUSTERBOOK_HOST, or its own IP."),
+    ] = None,
+    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for the other tasks.")] = 900,
+    no_roll_call: Annotated[
+        bool,
+        typer.Option("--no-roll-call", help="Start without waiting for the others. For fixed addresses."),
+    ] = False,
+    tail: Annotated[
+        int,
+        typer.Option(min=0, help="Put this many last lines of output on the board. They may hold secrets."),
+    ] = 0,
 ) -> None:
-    """Run a program as one task of a cluster, with TF_CONFIG and the gRPC options set."""
-    import shutil
-
-    from clusterbook.client import copies, environment
+    """Run a program as one task of a cluster, once all the tasks have come and can reach each other."""
     from clusterbook.client.boot import Boot
-    from clusterbook.client.notices import notice
+    from clusterbook.client.launcher import program
+    from clusterbook.client.launcher.run import Run
+    from clusterbook.client.launcher.start import Options
 
-    if not shutil.which(command[0]):  # Before the fetch, so that a typo pins no launch.
-        output.error(ClusterbookError(f"Cannot run {quote(command[0])}: it is not found, or not executable."))
-        raise typer.Exit(127)
-    boot = Boot.of(name, job=job, index=index, ref=ref, launch=launch, replica=replica, timeout=timeout)
-    task = boot.fetch_to_start()
-    variables = dict(os.environ) | environment.identity(task)
-    variables.pop("TF_CONFIG", None)
-    if framework != "tensorflow":
-        variables |= environment.coordinator(task, framework)
-    else:
-        own = variables.get(environment.GRPC_OPTIONS, "")
-        variables[environment.GRPC_OPTIONS] = environment.grpc_options(task, own)
-        if not no_tf_config:
-            variables["TF_CONFIG"] = environment.tf_config(task)
-            if lost := environment.beyond_tf_config(task):
-                notice(
-                    f"TF_CONFIG cannot carry these stored settings: {', '.join(lost)}. They act only if the "
-                    "program uses clusterbook.tensorflow, or reads the file at CLUSTERBOOK_SERVER_DEF."
-                )
-    variables["CLUSTERBOOK_SERVER_DEF"] = str(copies.server_def_file(task.server_def))
-    _become(command, variables)
-
-
-def _become(command: list[str], variables: dict[str, str]) -> None:
-    """The program takes over this process, so signals and the exit status need no passing on."""
-    import signal
-
-    sys.stderr.flush()
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execvpe(command[0], command, variables)
+    boot = Boot.of(name, size, job=job, index=index, ref=ref, launch=launch, replica=replica, timeout=timeout)
+    task = Run(boot, command, framework, with_tf_config=not no_tf_config, tail_lines=tail)
+    failure = task.why_not_runnable()
+    try:
+        status = task.to_the_end(Options(wait, not no_roll_call, host, framework == "tensorflow", failure))
+    except ClusterbookError as error:
+        output.error(error)
+        status = 127 if failure else 1  # As a shell says that a command is not found.
+    program.end_as(status)

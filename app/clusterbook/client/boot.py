@@ -1,26 +1,27 @@
 """The boot fetch: a task's verified ServerDef, from a replica, or in an outage from a copy."""
 
-import hashlib
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import TypedDict, Unpack
+from typing import TypedDict, TypeVar, Unpack
 
 import httpx
 
-from clusterbook.client import copies, http, retry
-from clusterbook.client.copies import Fetched
-from clusterbook.client.identity import Identity, identify
+from clusterbook.client import http, retry
+from clusterbook.client.copies import Copies, Fetched
+from clusterbook.client.launcher.identity import Identity, identify
 from clusterbook.client.notices import notice
-from clusterbook.client.settings import connection
-from clusterbook.client.task import Task
-from clusterbook.errors import Conflict, Invalid, NotFound, Unavailable
-from clusterbook.text import did_you_mean, listing, plural, quote
+from clusterbook.client.refusals import Refusals
+from clusterbook.client.replica import Replica
+from clusterbook.client.settings import Connection, connection
+from clusterbook.client.task import Task, only_task
+from clusterbook.errors import Conflict, Forbidden, Invalid, NotFound, Unauthorized, Unavailable
+from clusterbook.text import quote
 
 DEFAULT_TIMEOUT = 60.0
 
-_Answer = tuple[str | None, Fetched]  # With the replica that gave it, or None for a copy.
+Answer = TypeVar("Answer")
 
 
 class FetchArguments(TypedDict, total=False):
@@ -50,17 +51,11 @@ def fetch(
 
     An `index` with no `job` is a flat rank. `ref` is a version number, a label, or by default "latest".
     """
-    return Boot.of(
-        name,
-        job=job,
-        index=index,
-        ref=ref,
-        launch=launch,
-        replica=replica,
-        timeout=timeout,
-        url=url,
-        token=token,
-    ).fetch()
+    who = identify(name, job, index, replica, launch, ref)
+    task = Boot(name, who, connection(url, token), timeout).fetch()
+    if who.advice and not who.launch and who.version is None:
+        notice(who.advice)
+    return task
 
 
 @dataclass(frozen=True)
@@ -69,80 +64,109 @@ class Boot:
 
     name: str
     who: Identity
-    arguments: FetchArguments = field(repr=False)  # It may hold the token.
+    service: Connection
+    timeout: float = DEFAULT_TIMEOUT
     whole_cluster: bool = False  # For a driver that is not one of the tasks.
 
-    @classmethod
-    def of(cls, name: str, **given: Unpack[FetchArguments]) -> "Boot":
-        if unknown := given.keys() - FetchArguments.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        who = identify(
-            name,
-            given.get("job"),
-            given.get("index"),
-            given.get("replica"),
-            given.get("launch"),
-            given.get("ref"),
-        )
-        return cls(name, who, given)
+    def __post_init__(self) -> None:
+        if not self.timeout >= 0:
+            raise Invalid(f"The timeout is {self.timeout}. Give it in seconds, 0 or more.")
 
-    def fetch_to_start(self) -> Task:
-        """As `fetch`, but only if every other task is sure to get the same version."""
-        task = self.fetch()
-        processes = task.size + task.extra_replicas
-        if task.launch is None and self.who.version is None and processes > 1:
-            raise Invalid(
-                f"The {processes:,} tasks of {quote(self.name)} must start from one version, and "
-                f"{quote(self.who.ref)} can move between their starts. Give them all the same launch id "
-                '(--launch run-42, launch="run-42" or CLUSTERBOOK_LAUNCH), or the same version number '
-                f"(--ref {task.version} or ref={task.version})."
-            )
-        return task
+    @classmethod
+    def of(cls, name: str, size: int | None = None, **given: Unpack[FetchArguments]) -> "Boot":
+        service = connection(given.pop("url", None), given.pop("token", None))
+        timeout = given.pop("timeout", DEFAULT_TIMEOUT)
+        return cls(name, identify(name, size=size, **given), service, timeout)  # type: ignore[misc]
+
+    @property
+    def copies(self) -> Copies:
+        return Copies(self.service.urls, self.name, self.who)
+
+    @property
+    def refusals(self) -> Refusals:
+        return Refusals(self.service, self.name, self.who)
 
     def fetch(self) -> Task:
-        timeout = self.arguments.get("timeout", DEFAULT_TIMEOUT)
-        if not timeout >= 0:
-            raise Invalid(f"The timeout is {timeout}. Give it in seconds, 0 or more.")
-        service = connection(self.arguments.get("url"), self.arguments.get("token"))
-        copy = copies.find(service.urls, self.name, self.who.launch, self.who.version)
-        with http.session(service) as client:
-            fallback = partial(self._from_copy, copy) if copy else None
-            url, fetched = retry.first_answer(service.urls, partial(self._ask, client), timeout, fallback)
-        if url:
-            copies.keep(url, self.name, self.who.launch, fetched)
-        return Task(self.name, fetched.version, fetched.body, self.who.launch, from_copy=url is None)
+        with http.session(self.service) as client:
+            answer = self.ask(client, self._fetch_from)
+        return answer if isinstance(answer, Task) else self.keep(*answer)
 
-    def _ask(self, client: httpx.Client, url: str, seconds: float) -> _Answer:
-        def get(*route: object, **params: object) -> httpx.Response:
-            return http.send(client, "GET", url, http.path("clusters", self.name, *route), params, seconds)
+    def ask(self, client: httpx.Client, question: Callable[[Replica], Answer]) -> Answer | Task:
+        """The first answer that a replica gives, or in an outage the task as its copy has it."""
 
+        def ask_at(url: str, seconds: float) -> Answer | Task:
+            replica = Replica(client, url, self.name, seconds)
+            with self._remembering_refusals(replica):
+                return question(replica)
+
+        copy = self.copies.find()
+        refusal = copy and self.refusals.find(is_pinned=self.copies.pin() is not None)
+        fallback = partial(self._from_copy, copy) if copy and not refusal else None
+        try:
+            return retry.first_answer(self.service.urls, ask_at, self.timeout, fallback)
+        except Unavailable as outage:
+            if refusal:
+                raise Unavailable(
+                    f"{outage} The local copy is not used, since the server last refused: {refusal}"
+                ) from None
+            raise
+
+    def keep(self, url: str, fetched: Fetched) -> Task:
+        self.copies.keep(url, fetched)
+        self.refusals.forget()
+        return Task(self.name, fetched.version, fetched.body, self.who.launch)
+
+    def only_task(self, replica: Replica) -> tuple[str, int]:
+        """For a process with no index. It asks without the launch id, since a refusal must pin nothing."""
+        pinned = self.who.launch and replica.pinned_version(self.who.launch)
+        fetched, _ = replica.fetch(ref=pinned or self.who.ref)
+        return only_task(self.name, fetched.body, self.who.job, self.who.advice)
+
+    def say_that_ref_has_moved(self, pinned: int, moved_to: object) -> None:
+        notice(
+            f"The launch {quote(self.who.launch)} is pinned to version {pinned} of {quote(self.name)}, but "
+            f"{quote(self.who.ref)} is now version {moved_to}. If this is a new run, give it a new launch id."
+        )
+
+    def _fetch_from(self, replica: Replica) -> tuple[str, Fetched]:
         who = self.who
-        params: dict[str, object] = {"ref": who.ref, "launch": who.launch, "as": "protobuf"}
+        get = partial(replica.fetch, ref=who.ref, launch=who.launch)
         if self.whole_cluster:
-            response = get(**params)
+            fetched, headers = get()
         elif who.index is None:
-            # Look before fetching with the launch id, since a fetch that fails must pin nothing.
-            ref = _pinned_version(get, url, who.launch) or who.ref
-            job, index = self._only_task(_verified(url, get(**{"ref": ref, "as": "protobuf"})).body)
-            response = get("tasks", job, index, replica=who.replica, **params)
+            fetched, headers = get("tasks", *self.only_task(replica), replica=who.replica)
         elif who.job is None:
-            response = get("ranks", who.index, size=who.size, replica=who.replica, **params)
+            fetched, headers = get("ranks", who.index, size=who.size, replica=who.replica)
         else:
-            response = get("tasks", who.job, who.index, replica=who.replica, **params)
-        fetched = _verified(url, response)
-        if moved_to := response.headers.get("clusterbook-ref-version"):
-            notice(
-                f"The launch {quote(who.launch)} is pinned to version {fetched.version} of "
-                f"{quote(self.name)}, but {quote(who.ref)} is now version {moved_to}. "
-                "If this is a new run, give it a new launch id."
-            )
-        return url, fetched
+            fetched, headers = get("tasks", who.job, who.index, replica=who.replica)
+        if moved_to := headers.get("clusterbook-ref-version"):
+            self.say_that_ref_has_moved(fetched.version, moved_to)
+        return replica.url, fetched
 
-    def _from_copy(self, copy: Fetched, outage: Unavailable) -> _Answer | None:
-        from clusterbook.wire.task_encoder import Selector, TaskEncoder, stored_bytes
+    @contextmanager
+    def _remembering_refusals(self, replica: Replica) -> Iterator[None]:
+        try:
+            yield
+        except (Unauthorized, Forbidden, Conflict, NotFound) as refusal:
+            self.refusals.remember(refusal)
+            # The status does not say whether the whole cluster or launch is gone, so that is asked.
+            with suppress(Unavailable):
+                if isinstance(refusal, NotFound) and not replica.has_cluster():
+                    self.refusals.remember(refusal, "cluster")
+                if isinstance(refusal, NotFound | Conflict) and self._has_lost_its_pin(replica):
+                    self.refusals.remember(refusal, "launch")
+            raise
+
+    def _has_lost_its_pin(self, replica: Replica) -> bool:
+        pin = self.copies.pin()
+        return bool(pin and self.who.launch and replica.pinned_version(self.who.launch) != pin[0])
+
+    def _from_copy(self, copy: Fetched, outage: Unavailable) -> Task | None:
+        from clusterbook.wire.roster import Selector
+        from clusterbook.wire.task_encoder import TaskEncoder, stored_bytes
 
         who, body = self.who, stored_bytes(copy.body, copy.definition_sha256)
-        if body is None:
+        if body is None or Task(self.name, copy.version, body).has_open_addresses:
             return None
         if who.version not in (None, copy.version):
             raise Conflict(
@@ -150,52 +174,9 @@ class Boot:
                 "Use a new launch id."
             )
         if not self.whole_cluster:
-            job, index = self._only_task(body) if who.index is None else (who.job, who.index)
-            body = TaskEncoder(body).server_def(Selector(job, index, who.replica, who.size))
+            job, index = who.job, who.index
+            if index is None:
+                job, index = only_task(self.name, body, job, who.advice)
+            body = TaskEncoder(body).server_def(Selector(job, index, who.replica, None if job else who.size))
         notice(f"{outage} Using the local copy of {quote(self.name)}, version {copy.version}.")
-        return None, copy._replace(body=body)
-
-    def _only_task(self, definition: bytes) -> tuple[str, int]:
-        from clusterbook.wire.schema import parse
-        from clusterbook.wire.topology import topology
-
-        jobs, wanted = topology(parse("ServerDef", definition)), self.who.job
-        if wanted and wanted not in jobs:
-            hint = did_you_mean(wanted, jobs)
-            raise NotFound(f"There is no job {quote(wanted)}.{hint} The jobs are {listing(jobs)}.")
-        fitting = [(job, index) for job, tasks in jobs.items() if wanted in (None, job) for index in tasks]
-        if len(fitting) == 1:
-            return fitting[0]
-        count = plural(len(fitting), "task")
-        if wanted:
-            raise Invalid(
-                f"Job {quote(wanted)} has {count}. "
-                "Say which this is, with --index, index= or CLUSTERBOOK_INDEX."
-            )
-        raise Invalid(
-            f"{quote(self.name)} has {count}. Say which this is, with --job and --index, job= and index=, or "
-            f"CLUSTERBOOK_JOB and CLUSTERBOOK_INDEX. The jobs are {listing(jobs)}."
-        )
-
-
-def _pinned_version(get: Callable[..., httpx.Response], url: str, launch: str | None) -> int | None:
-    try:
-        return int(get("launches", launch).json()["version"]) if launch else None
-    except NotFound:
-        return None
-    except (ValueError, KeyError, TypeError):
-        raise _not_clusterbook(url) from None
-
-
-def _verified(url: str, response: httpx.Response) -> Fetched:
-    version = response.headers.get("clusterbook-version", "")
-    definition_sha256 = response.headers.get("clusterbook-definition-sha256", "")
-    if not re.fullmatch("[0-9]{1,18} [0-9a-f]{64}", f"{version} {definition_sha256}"):
-        raise _not_clusterbook(url)
-    if hashlib.sha256(response.content).hexdigest() != response.headers.get("clusterbook-sha256"):
-        raise Unavailable(f"The answer from {url} does not match its digest.")
-    return Fetched(int(version), definition_sha256, response.content)
-
-
-def _not_clusterbook(url: str) -> Unavailable:
-    return Unavailable(f"{url} did not answer as a Clusterbook server does, with a version and a digest.")
+        return Task(self.name, copy.version, body, who.launch, from_copy=True)

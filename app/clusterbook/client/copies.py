@@ -1,23 +1,16 @@
-"""Private copies of what was fetched, from which any task on this disk can boot in an outage.
-
-copies/SERVER-AND-NAME/version-3     the version's digest, the body's digest, and some task's ServerDef
-copies/SERVER-AND-NAME/launch-ID     the number and digest of the version that the launch is pinned to
-copies/tasks/DIGEST                  a bare ServerDef, for the program that `clusterbook run` starts
-"""
+"""Private copies of what was fetched, from which any task on this disk can boot in an outage."""
 
 import hashlib
 import os
-import tempfile
-import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from clusterbook.client import cache
+from clusterbook.client.launcher.identity import Identity
 from clusterbook.client.notices import notice
 from clusterbook.client.settings import cache_dir
-from clusterbook.files import write_privately
-
-_KEPT_UNUSED = 30 * 24 * 3600
 
 
 class Fetched(NamedTuple):
@@ -26,110 +19,83 @@ class Fetched(NamedTuple):
     body: bytes
 
 
-def keep(url: str, name: str, launch: str | None, fetched: Fetched) -> None:
-    folder = _folder(url, name)
-    path = folder / f"version-{fetched.version}"
-    try:
-        kept = _read(folder, fetched.version)
-        if kept and kept.definition_sha256 == fetched.definition_sha256:
-            os.utime(path)
-        else:
-            _write(path, f"{fetched.definition_sha256} {_sha256(fetched.body)}\n".encode() + fetched.body)
-        if launch:
-            _write(_pointer(folder, launch), f"{fetched.version} {fetched.definition_sha256}".encode())
-    except OSError as error:
-        notice(
-            f"Cannot keep a copy in {cache_dir()} ({error.strerror}), so this task could not restart in an "
-            "outage. Set CLUSTERBOOK_CACHE_DIR to a folder that it can write."
-        )
+@dataclass(frozen=True)
+class Copies:
+    """Those of one cluster that could answer one task."""
 
+    urls: list[str]
+    name: str
+    who: Identity
 
-def find(urls: list[str], name: str, launch: str | None, version: int | None) -> Fetched | None:
-    """The launch's copy, or if the launch is unknown here, that version's. Both count as used."""
-    folders = [_folder(url, name) for url in urls]
-    digest = None
-    if launch and (pin := _newest_pin([_pointer(folder, launch) for folder in folders])):
-        version, digest = pin
-    if version is None:
+    def keep(self, url: str, fetched: Fetched) -> None:
+        folder = cache.folder(url, self.name)
+        path = folder / f"version-{fetched.version}"
+        try:
+            kept = _read(path, fetched.version)
+            if kept and kept.definition_sha256 == fetched.definition_sha256:
+                os.utime(path)
+            else:
+                header = f"{fetched.definition_sha256} {_sha256(fetched.body)}\n"
+                cache.write(path, header.encode() + fetched.body)
+            for pin in self._pin_names():
+                cache.write(folder / pin, f"{fetched.version} {fetched.definition_sha256}".encode())
+        except OSError as error:
+            notice(
+                f"Cannot keep a copy in {cache_dir()} ({error.strerror}), so this task could not restart in "
+                "an outage. Set CLUSTERBOOK_CACHE_DIR to a folder that it can write."
+            )
+        cache.prune()
+
+    def find(self) -> Fetched | None:
+        """The launch's copy, or if the launch is unknown here, that of the version number asked for."""
+        version, digest = self.pin() or (self.who.version, None)
+        if version is None:
+            return None
+        for path in self._newest_first(f"version-{version}"):
+            copy = _read(path, version)
+            if copy and digest in (None, copy.definition_sha256):
+                cache.mark_used(path)
+                return copy
         return None
-    paths = {folder / f"version-{version}": folder for folder in folders}
-    for path in _newest_first(list(paths)):
-        copy = _read(paths[path], version)
-        if copy and digest in (None, copy.definition_sha256):
-            _mark_used(path)
-            return copy
-    return None
+
+    def pin(self) -> tuple[int, str] | None:
+        """The launch's version and digest. By a label, only if the server gave the launch by that label."""
+        if not self.who.launch:
+            return None
+        for path in self._newest_first(self._pin_names()[-1]):
+            with suppress(OSError, ValueError):
+                version, digest = path.read_text().split()
+                cache.mark_used(path)
+                return int(version), digest
+        return None
+
+    def in_use(self, version: int) -> AbstractContextManager[None]:
+        return cache.in_use([cache.folder(url, self.name) for url in self.urls], version)
+
+    def _pin_names(self) -> list[str]:
+        launch, label = self.who.launch, self.who.label
+        names = [f"launch-{cache.key(launch)}"] if launch else []
+        if launch and label:
+            names.append(f"label-{cache.key(launch, label)}")
+        return names
+
+    def _newest_first(self, file_name: str) -> list[Path]:
+        """That file in the folder of each replica that has it."""
+        times = {}
+        for url in self.urls:
+            path = cache.folder(url, self.name) / file_name
+            with suppress(OSError):
+                times[path] = path.stat().st_mtime_ns
+        return sorted(times, key=times.__getitem__, reverse=True)
 
 
-def server_def_file(server_def: bytes) -> Path:
-    path = _root().absolute() / "tasks" / _sha256(server_def)
+def _read(path: Path, version: int) -> Fetched | None:
     try:
-        _write(path, server_def)
-    except OSError:
-        path = Path(tempfile.mkdtemp(prefix="clusterbook-")) / "server_def"
-        write_privately(path, server_def)
-    return path
-
-
-def _newest_pin(pointers: list[Path]) -> tuple[int, str] | None:
-    # A launch id can be deleted and pinned again, and then the replica that was asked last is right.
-    for pointer in _newest_first(pointers):
-        with suppress(OSError, ValueError):
-            version, digest = pointer.read_text().split()
-            _mark_used(pointer)
-            return int(version), digest
-    return None
-
-
-def _read(folder: Path, version: int) -> Fetched | None:
-    try:
-        header, _, body = (folder / f"version-{version}").read_bytes().partition(b"\n")
+        header, _, body = path.read_bytes().partition(b"\n")
         definition_sha256, body_sha256 = header.decode().split()
     except (OSError, ValueError):
         return None
     return Fetched(version, definition_sha256, body) if _sha256(body) == body_sha256 else None
-
-
-def _write(path: Path, data: bytes) -> None:
-    with suppress(OSError):
-        if path.read_bytes() == data:
-            os.utime(path)
-            return
-    write_privately(path, data)
-    _prune()
-
-
-def _prune() -> None:
-    oldest = time.time() - _KEPT_UNUSED
-    for path in _root().glob("*/*"):
-        with suppress(OSError):  # Other tasks on this disk prune too.
-            if path.stat().st_mtime < oldest:
-                path.unlink()
-
-
-def _mark_used(path: Path) -> None:
-    with suppress(OSError):  # A read-only cache can still be booted from.
-        os.utime(path)
-
-
-def _newest_first(paths: list[Path]) -> list[Path]:
-    times = {}
-    for path in paths:
-        with suppress(OSError):
-            times[path] = path.stat().st_mtime_ns
-    return sorted(times, key=times.__getitem__, reverse=True)
-
-
-def _root() -> Path:
-    return cache_dir() / "copies"
-
-
-def _folder(url: str, name: str) -> Path:
-    return _root() / _sha256(os.fsencode(f"{url}\0{name}"))[:32]
-
-
-def _pointer(folder: Path, launch: str) -> Path:
-    return folder / f"launch-{_sha256(os.fsencode(launch))[:32]}"
 
 
 def _sha256(data: bytes) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from platformdirs import user_cache_path, user_config_path
 
 from clusterbook.errors import ClusterbookError, Unauthorized
-from clusterbook.files import write_privately as write_privately
+from clusterbook.files import write_privately
 
 DEFAULT_URL = "http://127.0.0.1:8422"
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from clusterbook.wire.addresses import replica_count, split_replicas
+from clusterbook.errors import Invalid, NotFound
+from clusterbook.text import did_you_mean, listing, plural, quote
+from clusterbook.wire.addresses import is_open, replica_count, split_replicas, takes_rest
 
 if TYPE_CHECKING:
     from clusterbook.wire.schema import Message
@@ -70,3 +72,30 @@ class Task:
     def extra_replicas(self) -> int:
         """How many more processes than tasks the cluster has."""
         return sum(replica_count(address) - 1 for tasks in self.jobs.values() for address in tasks.values())
+
+    @property
+    def has_open_addresses(self) -> bool:
+        """Never for a task, only for a whole version that no launch has filled in."""
+        return any(is_open(address) for tasks in self.jobs.values() for address in tasks.values())
+
+
+def only_task(name: str, definition: bytes, job: str | None, advice: str) -> tuple[str, int]:
+    """The task that a process with no index must be: the only one of its job, or of the cluster."""
+    jobs = Task(name, 0, definition).jobs
+    if job and job not in jobs:
+        raise NotFound(
+            f"There is no job {quote(job)}.{did_you_mean(job, jobs)} The jobs are {listing(jobs)}."
+        )
+    fitting = [(other, index) for other, tasks in jobs.items() if job in (None, other) for index in tasks]
+    grows = any(takes_rest(jobs[other][index]) for other, index in fitting)
+    if len(fitting) == 1 and not grows:
+        return fitting[0]
+    count = f"{len(fitting):,} or more tasks" if grows else plural(len(fitting), "task")
+    if job:
+        ask = f"Job {quote(job)} has {count}. Say which this is, with --index, index= or CLUSTERBOOK_INDEX."
+    else:
+        ask = (
+            f"{quote(name)} has {count}. Say which this is, with --job and --index, job= and index=, or "
+            f"CLUSTERBOOK_JOB and CLUSTERBOOK_INDEX. The jobs are {listing(jobs)}."
+        )
+    raise Invalid(f"{advice} {ask}".strip())

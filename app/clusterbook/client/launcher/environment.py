@@ -3,13 +3,15 @@
 import json
 from typing import Literal
 
+from clusterbook.client.launcher import variables
+from clusterbook.client.launcher.schedulers import Position
 from clusterbook.client.task import Task
 from clusterbook.errors import Invalid, TooLarge
 from clusterbook.text import quote
 from clusterbook.wire.addresses import host_and_port
 
 GRPC_OPTIONS = "TF_GRPC_DEFAULT_OPTIONS"
-_LONGEST_VARIABLE = 128 * 1024 - 1  # Linux's limit on NAME=VALUE.
+LONGEST_VARIABLE = 128 * 1024 - 1  # Linux's limit on NAME=VALUE.
 _COMPRESSION = {"deflate": "1", "gzip": "2"}
 _NOT_IN_TF_CONFIG = ("port", "replica", "cluster_device_filters")
 
@@ -50,7 +52,7 @@ def identity(task: Task) -> dict[str, str]:
 
 def tf_config(task: Task) -> str:
     text = json.dumps(task.tf_config, separators=(",", ":"))
-    if len(f"TF_CONFIG={text}") > _LONGEST_VARIABLE:
+    if len(f"TF_CONFIG={text}") > LONGEST_VARIABLE:
         raise TooLarge(
             f"{quote(task.cluster)} is too large for TF_CONFIG: its {task.size:,} tasks take {len(text):,} "
             "bytes, and a variable holds 128 KiB. Pass --no-tf-config, and have the program read the file "
@@ -70,11 +72,15 @@ def beyond_tf_config(task: Task) -> list[str]:
     config = server_def.default_session_config
     names = [field.name for field, _ in server_def.ListFields() if field.name in _NOT_IN_TF_CONFIG]
     names += [field.name for field, _ in config.ListFields() if field.name != "rpc_options"]
-    names += [field.name for field, _ in config.rpc_options.ListFields() if "compression" not in field.name]
+    names += [
+        field.name for field, _ in config.rpc_options.ListFields() if field.name != "compression_algorithm"
+    ]
     return names
 
 
-def coordinator(task: Task, framework: Literal["torch", "jax"]) -> dict[str, str]:
+def coordinator(
+    task: Task, framework: Literal["torch", "jax"], on_machine: Position | None
+) -> dict[str, str]:
     """Every task is a process, and rank 0 coordinates at its own address."""
     if task.extra_replicas:
         raise Invalid(
@@ -83,19 +89,29 @@ def coordinator(task: Task, framework: Literal["torch", "jax"]) -> dict[str, str
         )
     addresses = [host_and_port(address) for tasks in task.jobs.values() for address in tasks.values()]
     (host, port), rank = addresses[0], task.rank
-    neighbours = [
-        at for at, (other, _) in enumerate(addresses) if other.lower() == addresses[rank][0].lower()
-    ]
+    own_host = addresses[rank][0].lower()
+    neighbours = [other for other, address in enumerate(addresses) if address[0].lower() == own_host]
+    # The scheduler knows where it put each task, which need not follow the order of a host list.
+    local_rank, local_size = on_machine or (neighbours.index(rank), None)
+    local_size = local_size or max(len(neighbours), local_rank + 1)
     ranks = {
         "RANK": str(rank),
         "WORLD_SIZE": str(task.size),
-        "LOCAL_RANK": str(neighbours.index(rank)),
-        "LOCAL_WORLD_SIZE": str(len(neighbours)),
+        "LOCAL_RANK": str(local_rank),
+        "LOCAL_WORLD_SIZE": str(local_size),
     }
     if framework == "torch":
         return ranks | {"MASTER_ADDR": host.strip("[]"), "MASTER_PORT": str(port)}
+    if local_size > 1:
+        ranks["JAX_LOCAL_DEVICE_IDS"] = variables.text("JAX_LOCAL_DEVICE_IDS") or str(_own_gpu(local_rank))
     return ranks | {
         "JAX_COORDINATOR_ADDRESS": f"{host}:{port}",
         "JAX_NUM_PROCESSES": str(task.size),
         "JAX_PROCESS_ID": str(rank),
     }
+
+
+def _own_gpu(local_rank: int) -> int:
+    """Left alone, each JAX task takes every GPU that it can see. A scheduler may show it only one."""
+    visible = variables.text("CUDA_VISIBLE_DEVICES")
+    return local_rank % len(visible.split(",")) if visible else local_rank

@@ -1,0 +1,49 @@
+"""Starts a task in the process that asks, as the TensorFlow helpers do. It lasts until the process ends."""
+
+import atexit
+import os
+import sys
+from contextlib import ExitStack
+from typing import Unpack
+
+from clusterbook.client.boot import Boot, FetchArguments
+from clusterbook.client.launcher.identity import Identity
+from clusterbook.client.launcher.member import Member
+from clusterbook.client.launcher.roll_call import Prepare
+from clusterbook.client.launcher.start import DEFAULT_WAIT, Options, started
+from clusterbook.client.task import Task
+
+# A second helper for the same task must not join again, or find its port taken by the first.
+_tasks: dict[tuple[str, Identity], Task] = {}
+
+
+class StartArguments(FetchArguments, total=False):
+    size: int | None
+    host: str | None
+    wait: float
+    roll_call: bool
+
+
+def plan(name: str, **arguments: Unpack[StartArguments]) -> tuple[Boot, Options]:
+    wait, roll_call = arguments.pop("wait", DEFAULT_WAIT), arguments.pop("roll_call", True)
+    options = Options(wait, roll_call, arguments.pop("host", None))
+    return Boot.of(name, **arguments), options  # type: ignore[misc]
+
+
+def start(name: str, prepare: Prepare, **arguments: Unpack[StartArguments]) -> Task:
+    boot, options = plan(name, **arguments)
+    if (name, boot.who) not in _tasks:
+        stack = ExitStack()
+        _tasks[name, boot.who], member = stack.enter_context(started(boot, options, prepare))
+        atexit.register(_end, stack, member, os.getpid())
+    return _tasks[name, boot.who]
+
+
+def _end(stack: ExitStack, member: Member | None, pid: int) -> None:
+    if os.getpid() != pid:  # A forked child inherits the handler.
+        return
+    with stack:
+        # Python tells an exit handler of an uncaught exception, but not of the status given to sys.exit.
+        has_crashed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+        if member:
+            member.mention("exited", exit_code=1 if has_crashed else None)
