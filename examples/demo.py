@@ -1,8 +1,9 @@
-"""A tour on this machine: store a cluster, train from it across an edit, and boot through an outage.
+"""A tour on this machine: store a cluster once, train on it, and see a failure named in a sentence.
 
 `make demo` runs it. It has a server of its own, and leaves nothing behind.
 """
 
+import json
 import os
 import random
 import secrets
@@ -22,8 +23,8 @@ TRAIN = Path(__file__).with_name("train.py")
 def main():
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="clusterbook-demo-")))
-        port, *task_ports = free_ports(4)
-        workers = [f"127.0.0.1:{task_port}" for task_port in task_ports]
+        port, chief_port = free_ports(2)
+        cluster = {"chief": [f"*:{chief_port}"], "worker": ["*+"]}
         url, token = f"http://127.0.0.1:{port}", secrets.token_urlsafe()
         for inherited in [name for name in os.environ if name.startswith("CLUSTERBOOK_")]:
             del os.environ[inherited]
@@ -45,35 +46,30 @@ def main():
             process.log = log and folder / log
             return process
 
-        def worker(index):
-            words = f"run demo --job worker --index {index} --launch run-1 --"
-            return start(words, sys.executable, TRAIN, log=f"worker-{index}.log")
+        def task(launch, rank, size):
+            words = f"run demo --launch {launch} --index {rank} --size {size} --"
+            return start(words, sys.executable, TRAIN, log=f"{launch}-{rank}.log")
 
-        say("1. Start a throwaway server, and store a cluster of two workers.")
+        say("1. Start a throwaway server, and store a cluster that names no machine.")
         server = start(f"serve --port {port}", log="server.log")
         client = cleanup.enter_context(clusterbook.Client())
         wait_for(client.whoami, server)
-        first = client.clusters.save(
-            "demo", {"worker": workers[:2]}, strategy="multi_worker", message="Two workers"
-        )
+        print(f"   {json.dumps(cluster)}")
+        client.clusters.save("demo", cluster, strategy="multi_worker", message="A chief, and the rest")
 
-        say("2. Start worker 0. train.py is plain TensorFlow, and its fetch pins the launch to version 1.")
-        tasks = [worker(0)]
-        wait_for(lambda: client.launch("demo", "run-1"), tasks[0])
+        say("2. Launch it as three tasks. Under Slurm this is one line: srun clusterbook run demo -- ...")
+        say("   They find each other, and train.py, which is plain TensorFlow, fits y = 3x + 2.")
+        finish(*[task("run-1", rank, 3) for rank in range(3)])
+        finish(start("launches demo run-1"))
 
-        say("3. Before worker 1 starts, the cluster gains a third worker. Mixed versions would never train.")
-        client.clusters.save("demo", {"worker": workers}, base=first, message="Add a worker")
-        finish(start("diff demo"))
-
-        say("4. Start worker 1. It gets version 1 all the same, and the two fit y = 3x + 2.")
-        tasks.append(worker(1))
-        finish(*tasks)
-        finish(start("launches demo"))
-
-        say("5. Stop the server. A restarted task still gets its definition, from the copy on its disk.")
-        server.terminate()
-        server.wait()
-        finish(start("fetch demo --job worker --index 1 --launch run-1 --as tf_config"))
+        say("3. Launch it again as two, while another process has the chief's port.")
+        with socket.create_server(("127.0.0.1", chief_port)):
+            failing = [task("run-2", rank, 2) for rank in range(2)]
+            say("   TensorFlow would hang. Here no program starts, and every task says why:")
+            for process in failing:
+                process.wait()
+                print(f"   {process.log.read_text().splitlines()[-1]}", flush=True)
+        finish(start("launches demo run-2"))
         say("Done. `make run` starts a server to keep, with the dashboard.")
 
 
