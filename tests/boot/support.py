@@ -2,11 +2,13 @@
 
 import json
 import os
+import signal
 import socket
 import socketserver
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -14,16 +16,27 @@ from pathlib import Path
 import httpx
 
 from tests.support.cases import ROOT
-from tests.support.servers import eventually, free_port
+from tests.support.servers import CLUSTERBOOK, eventually, free_port
 
 # Another interpreter, with Clusterbook installed in it, runs these tests on another TensorFlow.
 PYTHON = os.environ.get("TENSORFLOW_PYTHON", sys.executable)
 PROGRAMS, EXAMPLES = Path(__file__).with_name("programs"), ROOT / "examples"
+PYTHONPATH = os.pathsep.join(map(str, (EXAMPLES, ROOT / "app")))
 PATIENCE = 200
+SHOW = [sys.executable, "-S", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
 
 
 def loopback(count):
     return [f"127.0.0.1:{free_port()}" for _ in range(count)]
+
+
+def board(server, name, launch="run-1"):
+    return server.admin.get(f"/clusters/{name}/launches/{launch}").json()
+
+
+def board_when(state, server, name, launch="run-1"):
+    eventually(lambda: board(server, name, launch).get("state") == state, PATIENCE)
+    return board(server, name, launch)
 
 
 def port_of(address):
@@ -52,11 +65,25 @@ class Process(subprocess.Popen):
         assert self.returncode == 0, self.out.read_text()[-1000:] + self.err.read_text()[-4000:]
         return self.out.read_text()
 
+    def says(self, text):
+        """Waits for it on standard error."""
+        eventually(lambda: self.poll() is not None or text in self.err.read_text(), PATIENCE)
+        assert text in self.err.read_text()
+
     def json(self):
         return json.loads(self.output().splitlines()[-1])
 
+    def refusal(self, status=1):
+        """The last line of a `run` that started no program."""
+        self.wait(PATIENCE)
+        errors = self.err.read_text()
+        assert (self.returncode, self.out.read_text()) == (status, ""), errors
+        assert "Traceback" not in errors
+        return errors.splitlines()[-1].removeprefix("error: ")
+
     def end(self):
-        self.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
         self.wait()
         self.stdin.close()
 
@@ -68,13 +95,21 @@ class Processes(ExitStack):
 
     def start(self, *arguments, **variables):
         """Python, with TensorFlow."""
+        return self.spawn(PYTHON, *arguments, **{"PYTHONPATH": PYTHONPATH} | variables)
+
+    def run(self, *arguments, program=SHOW, prefix=(), **variables):
+        """`clusterbook run`, of a program that by default prints its environment."""
+        return self.spawn(*prefix, *CLUSTERBOOK, "run", *arguments, "--", *program, **variables)
+
+    def spawn(self, *command, **variables):
         self.count += 1
-        environment = self.terminal.environment | {"PYTHONPATH": EXAMPLES, "PYTHONUNBUFFERED": 1} | variables
+        environment = self.terminal.environment | {"PYTHONUNBUFFERED": 1} | variables
         process = Process(
-            [PYTHON, *map(str, arguments)],
+            list(map(str, command)),
             self.terminal.home / f"process-{self.count}",
             env={name: str(value) for name, value in environment.items()},
             cwd=self.terminal.home,
+            start_new_session=True,
         )
         self.callback(process.end)
         return process
@@ -93,7 +128,7 @@ def _serving(server):
         thread.join()
 
 
-def forwarder(port):
+def forwarder(port, listener=None):
     """Relays TCP to a port, and counts the `connections` and the bytes `sent` towards it."""
 
     def relay(source, target, sizes):
@@ -106,12 +141,15 @@ def forwarder(port):
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
-            with socket.create_connection(("127.0.0.1", port)) as target:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as target:
                 server.connections.append(self.client_address)
                 threading.Thread(target=relay, args=(target, self.request, []), daemon=True).start()
                 relay(self.request, target, server.sent)
 
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+    if listener:
+        server.socket.close()
+        server.socket = listener
     server.connections, server.sent, server.address = [], [], f"127.0.0.1:{server.server_address[1]}"
     return _serving(server)
 
@@ -121,6 +159,7 @@ def gateway(upstream):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            server.times.append(time.monotonic())
             fault = server.faults.pop(0) if server.faults else server.lasting
             if fault == "silence":
                 self.rfile.read()
@@ -130,7 +169,7 @@ def gateway(upstream):
                     while not threading.Event().wait(0.1):
                         self.wfile.write(b"x")
             elif isinstance(fault, int):
-                self.answer(fault, {}, b"")
+                self.answer(fault, server.fault_headers, b"")
             else:
                 sent = {"Authorization": self.headers["Authorization"], "Accept-Encoding": "identity"}
                 real = httpx.get(upstream.url + self.path, headers=sent)
@@ -138,6 +177,8 @@ def gateway(upstream):
                 if fault == "no digest":
                     del headers["clusterbook-sha256"]
                 self.answer(real.status_code, headers, body[::-1] if fault == "damage" else body)
+
+        do_PUT = do_GET  # Only ever to meet a fault.
 
         def answer(self, status, headers, body):
             self.send_response(status)
@@ -151,4 +192,5 @@ def gateway(upstream):
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.faults, server.lasting, server.url = [], None, f"http://127.0.0.1:{server.server_port}"
+    server.fault_headers, server.times = {}, []
     return _serving(server)

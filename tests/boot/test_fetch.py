@@ -13,6 +13,7 @@ from tests.support.cases import hosts, server_def
 
 pytestmark = pytest.mark.usefixtures("environment")
 SLURM = {"SLURM_JOB_ID": "77", "SLURM_PROCID": "3", "SLURM_NTASKS": "4"}
+STEP = SLURM | {"SLURM_CLUSTER_NAME": "lab", "SLURM_STEP_ID": "5"}
 MPI = {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "4", "PMIX_NAMESPACE": "prterun-node-5@1"}
 
 
@@ -57,6 +58,15 @@ def test_fetching_imports_nothing_heavy(cluster, environment):
         (SLURM | {"CLUSTERBOOK_INDEX": "0", "CLUSTERBOOK_LAUNCH": "a"}, {}, "chief/0 a"),
         (SLURM | MPI, {}, "worker/0 mpi-prterun-node-5@1"),
         ({"JOB_COMPLETION_INDEX": "2"}, {}, "worker/1 None"),
+        (STEP, {}, "ps/4 slurm-lab-77-0.5"),
+        (STEP | {"SLURM_CLUSTER_NAME": "prod"}, {}, "ps/4 slurm-prod-77-0.5"),
+        (STEP | {"SLURM_PROCID": "0"}, {"job": "worker"}, "worker/0 slurm-lab-77-0"),
+        (STEP | {"SLURM_ARRAY_TASK_ID": "1"}, {}, "ps/4 slurm-lab-77-0.5"),
+        (STEP | {"SLURM_ARRAY_TASK_ID": "1"}, {"index": 1}, "worker/0 None"),
+        (MPI | {"OMPI_APP_CTX_NUM_PROCS": "1 2 1"}, {"job": "worker"}, "worker/0 mpi-prterun-node-5@1"),
+        ({"TF_CONFIG": '{"task": {"type": "worker", "index": 1}}'}, {}, "worker/1 None"),
+        ({"TF_CONFIG": '{"task": {"type": "worker", "index": 1}}'}, {"job": "ps"}, "ps/4 None"),
+        ({"TF_CONFIG": '{"task": []}'}, {"job": "ps"}, "ps/4 None"),
     ],
 )
 def test_identity_comes_from_arguments_then_variables_then_the_scheduler(
@@ -71,6 +81,12 @@ def test_awkward_scheduler_ids_fit_and_stay_apart(cluster, environment):
     namespaces = ["a/b", "a b", "a_b", "é", "x" * 300, "x" * 301]
     cases = [{"PMIX_NAMESPACE": namespace} for namespace in namespaces]
     cases += [{"OMPI_MCA_orte_precondition_transports": key} for key in ("1-2", "3-4")]
+    on_one_machine = {
+        "OMPI_MCA_orte_precondition_transports": "",
+        "OMPI_COMM_WORLD_LOCAL_RANK": "1",
+        "OMPI_COMM_WORLD_LOCAL_SIZE": "4",
+    }
+    cases += [on_one_machine | {"PMIX_SERVER_URI4": f"tcp4://127.0.0.1:{port}"} for port in (1, 2)]
     launches = set()
     for case in cases:
         environment.update(MPI | case)
@@ -90,6 +106,7 @@ def test_awkward_scheduler_ids_fit_and_stay_apart(cluster, environment):
         ({}, {"index": 0, "timeout": float("nan")}, clusterbook.Invalid, "timeout"),
         ({"CLUSTERBOOK_INDEX": "one"}, {}, clusterbook.Invalid, 'CLUSTERBOOK_INDEX is "one"'),
         (SLURM | {"SLURM_NTASKS": "5"}, {}, clusterbook.Conflict, "started 5 tasks"),
+        (SLURM | {"SLURM_PROCID": "0"}, {}, clusterbook.Invalid, "srun did not start it"),
         (SLURM, {"job": "chief"}, clusterbook.NotFound, "no task 3"),
     ],
 )

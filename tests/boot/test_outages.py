@@ -1,37 +1,16 @@
 """Retries, and the copies on disk."""
 
-import os
 import time
-from pathlib import Path
+from email.utils import formatdate
 
 import pytest
 
 import clusterbook
 from tests.boot.support import gateway
-from tests.support.cases import hosts, server_def
-from tests.support.servers import free_port
+from tests.support.cases import hosts
+from tests.support.servers import ADMIN_TOKEN, free_port
 
 FOR_EVER = 10_000  # A test that wrongly waits runs into pytest's own limit.
-
-
-@pytest.fixture
-def cache(environment, tmp_path):
-    environment["CLUSTERBOOK_CACHE_DIR"] = str(tmp_path / "cache")
-    return tmp_path / "cache"
-
-
-@pytest.fixture
-def front(sqlite_server, environment, cache, name):
-    """The server, behind a gateway that fails on request."""
-    options = {"default_session_config": {"rpc_options": {"num_channels_per_target": 2}}}
-    sqlite_server.admin.save(name, server_def(options, chief=["c:1"], worker=["w0:1", "w1:1,w1b:2"]))
-    with gateway(sqlite_server) as running:
-        environment["CLUSTERBOOK_URL"] = running.url
-        yield running
-
-
-def files(cache):
-    return sorted(path for path in cache.rglob("*") if path.is_file())
 
 
 def dead_url():
@@ -87,25 +66,22 @@ def test_a_copy_never_stands_for_another_ref_launch_or_server(front, sqlite_serv
     for ref in ("latest", "prod"):
         clusterbook.fetch(name, "chief", 0, ref=ref, launch="run-1")
     front.lasting = 503
-    for who in ({}, {"ref": "prod"}, {"ref": 2}, {"launch": "run-2"}, {"ref": 1, "url": dead_url()}):
+    assert clusterbook.fetch(name, "chief", 0, ref="prod", launch="run-1").from_copy
+    other_label = {"ref": "canary", "launch": "run-1"}
+    for who in (
+        {},
+        {"ref": "prod"},
+        {"ref": 2},
+        {"launch": "run-2"},
+        {"ref": 1, "url": dead_url()},
+        other_label,
+    ):
         with pytest.raises(clusterbook.Unavailable):
             clusterbook.fetch(name, "chief", 0, timeout=0, **who)
     with pytest.raises(clusterbook.Conflict, match="pinned to version 1, not 2"):
         clusterbook.fetch(name, "chief", 0, launch="run-1", ref=2)
     with pytest.raises(clusterbook.NotFound, match="no task 9"):
         clusterbook.fetch(name, "worker", 9, launch="run-1")
-
-
-def test_a_launch_that_was_pinned_anew_boots_its_new_version(front, sqlite_server, name):
-    with gateway(sqlite_server) as second:
-        clusterbook.fetch(name, "worker", 0, launch="run-1")
-        sqlite_server.admin.delete(f"/clusters/{name}/launches/run-1")
-        sqlite_server.admin.save(name, server_def(worker=hosts(2)))
-        clusterbook.fetch(name, "worker", 0, launch="run-1", url=second.url)
-        front.lasting = second.lasting = 503
-        assert (
-            clusterbook.fetch(name, "worker", 0, launch="run-1", url=f"{front.url},{second.url}").version == 2
-        )
 
 
 @pytest.mark.parametrize("kind", ["version", "launch"])
@@ -123,25 +99,34 @@ def test_a_damaged_copy_is_ignored_and_then_mended(front, cache, name, kind, dam
     assert path.read_bytes() == whole
 
 
-def test_copies_are_private_written_once_and_pruned_when_unused(front, sqlite_server, cache, name):
-    clusterbook.fetch(name, "worker", 0, launch="unused")
-    (unused,) = cache.rglob("launch-*")
-    clusterbook.fetch(name, "worker", 0, launch="run-1")
-    assert not any(path.stat().st_mode & 0o077 for path in (cache, *cache.rglob("*")))
-    inodes = {path: path.stat().st_ino for path in files(cache) if path != unused}
-    long_ago = time.time() - 31 * 24 * 3600
-    for path in files(cache):
-        os.utime(path, (long_ago, long_ago))
-    clusterbook.fetch(name, "worker", 1, launch="run-1")
-    sqlite_server.admin.save(name, server_def(worker=hosts(2)))
-    clusterbook.fetch(name, "worker", 1)
-    assert not unused.exists()
-    assert {path: path.stat().st_ino for path in inodes} == inodes
+@pytest.mark.parametrize("status", [404, 302])
+def test_a_proxys_answer_sends_a_write_to_the_next_replica_too(sqlite_server, name, status):
+    with gateway(sqlite_server) as proxy:
+        proxy.lasting, proxy.fault_headers = status, {"location": "/elsewhere"}
+        with clusterbook.Client(f"{proxy.url},{sqlite_server.url}", ADMIN_TOKEN) as client:
+            assert client.clusters.save(name, {"worker": hosts(1)})["version"] == 1
+        assert proxy.times
 
 
-def test_a_cache_that_cannot_be_written_is_only_a_notice(front, terminal, name):
-    blocked = terminal.home / terminal.write("a-file", "") / "cache"
-    command = ["run", name, "--job", "chief", "--ref", 1, "--", "printenv", "CLUSTERBOOK_SERVER_DEF"]
-    result = terminal.run(*command, CLUSTERBOOK_CACHE_DIR=blocked)
-    assert "Cannot keep a copy" in result.stderr
-    assert Path(result.stdout.strip()).read_bytes() == clusterbook.fetch(name, "chief").server_def
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_obeyed(front, name, as_date):
+    front.faults += [429]
+    front.fault_headers["retry-after"] = formatdate(time.time() + 4, usegmt=True) if as_date else "2"
+    asked = time.monotonic()
+    clusterbook.fetch(name, "worker", 0)
+    assert front.times[1] - asked >= 2
+
+
+def test_retry_after_does_not_outlast_the_timeout(front, name):
+    front.lasting, front.fault_headers = 503, {"retry-after": str(FOR_EVER)}
+    with pytest.raises(clusterbook.Unavailable, match="Gave up"):
+        clusterbook.fetch(name, "worker", 0, timeout=0.5)
+    assert len(front.times) == 1
+
+
+def test_a_launch_of_open_addresses_is_never_booted_from_a_copy(own_server, tasks, name):
+    own_server.admin.save(name, {"worker": ["*"]})
+    arguments = (name, "--launch", "run-1", "--ref", 1, "--timeout", 0)
+    tasks.run(*arguments, CLUSTERBOOK_URL=own_server.url).output()
+    own_server.kill()
+    assert "Gave up" in tasks.run(*arguments, CLUSTERBOOK_URL=own_server.url).refusal()

@@ -3,7 +3,16 @@
 import re
 from pathlib import Path
 
-from tests.boot.support import EXAMPLES, PROGRAMS, forwarder, loopback, port_of
+from tests.boot.support import (
+    EXAMPLES,
+    PROGRAMS,
+    PYTHON,
+    PYTHONPATH,
+    board_when,
+    forwarder,
+    loopback,
+    port_of,
+)
 from tests.support.cases import server_def
 from tests.support.servers import eventually, free_port
 
@@ -29,28 +38,60 @@ def test_two_tasks_boot_over_plain_http_and_one_runs_an_op_on_the_other(sqlite_s
     assert "6 x 7 = 42, computed on /job:worker/replica:0/task:1/" in output
 
 
-def test_the_demo_trains_an_unchanged_script_across_an_edit(processes):
+def test_the_demo_trains_an_unchanged_script_and_names_a_failure(processes):
     assert "clusterbook" not in (EXAMPLES / "train.py").read_text().lower()
-    demo = processes.start(EXAMPLES / "demo.py")
-    output = demo.output()
-    for index in (0, 1):
-        assert f"worker/{index} learnt y = 3.00x + 2.00 with 2 replicas" in output
-    assert '"task":{"type":"worker","index":1}' in output
-    assert "Using the local copy" in demo.err.read_text()
+    output = processes.start(EXAMPLES / "demo.py").output()
+    for task_name in ("chief/0", "worker/0", "worker/1"):
+        assert f"{task_name} learnt y = 3.00x + 2.00 with 3 replicas" in output
+    assert len(re.findall(r"error: chief/0 .* is taken by another process", output)) == 2
 
 
 def test_multi_worker_trains_on_one_version_with_its_channels(sqlite_server, processes, name):
     workers = loopback(3)
     sqlite_server.admin.save(name, server_def(TUNED, worker=workers[:2]), strategy="multi_worker")
     first = processes.start(PROGRAMS / "multi_worker.py", name, **task("worker", 0))
-    first.prints("version 1")
+    first.says("waiting for worker/1")
     sqlite_server.admin.save(name, server_def(worker=workers[::-1]))
-    second = processes.start(PROGRAMS / "multi_worker.py", name, **task("worker", 1))
+    # A helper inside `run` must not join a second time.
+    program = [PYTHON, PROGRAMS / "multi_worker.py", name]
+    second = processes.run(name, program=program, **task("worker", 1, PYTHONPATH=PYTHONPATH))
     for worker in (first, second):
         worker.prints("learnt y = 3.00x + 2.00 with 2 replicas")
     assert connections_to(workers[1]) == 4
     assert "version 1" in second.out.read_text()
     assert '"latest" is now version 2' in second.err.read_text()
+    for worker in (first, second):
+        worker.stdin.close()
+    assert board_when("succeeded", sqlite_server, name)["attempt"] == 1
+
+
+def test_parameter_server_trains_on_open_addresses_and_a_worker_rejoins(sqlite_server, processes, name):
+    sqlite_server.admin.save(
+        name, {"chief": ["*"], "worker": ["*"], "ps": ["*"]}, strategy="parameter_server"
+    )
+    processes.start(PROGRAMS / "serve.py", name, **task("ps", 0))
+    worker = processes.start(PROGRAMS / "serve.py", name, **task("worker", 0))
+    chief = processes.start(PROGRAMS / "coordinator.py", name, **task("chief", 0))
+    chief.stdin.write(b"3\n")
+    chief.prints("slope 3.00 on /job:ps/")
+    worker.end()
+    processes.start(PROGRAMS / "serve.py", name, **task("worker", 0)).prints("serving")
+    chief.stdin.write(b"5\n")
+    chief.prints("slope 5.00 on /job:ps/")
+    chief.stdin.close()
+    assert board_when("succeeded", sqlite_server, name)["attempt"] == 1
+
+
+def test_a_helper_names_the_fields_that_its_tensorflow_lacks_and_reports_a_crash(
+    sqlite_server, processes, name
+):
+    config = {"intra_op_parallelism_threads": 2, "experimental": {"tfrt_use_ifrt": True}}
+    sqlite_server.admin.save(name, server_def({"default_session_config": config}, worker=["*"]))
+    process = processes.start(PROGRAMS / "older_tensorflow.py", name, **task("worker", 0))
+    note = "so they do nothing: default_session_config.experimental.tfrt_use_ifrt."
+    process.says(note)
+    seen = board_when("failed", sqlite_server, name)
+    assert note in str(seen) and seen["tasks"][0]["exit_code"] == 1
 
 
 def test_parameter_server_trains_and_a_worker_restarts_in_an_outage(own_server, processes, name):
