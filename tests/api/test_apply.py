@@ -161,6 +161,15 @@ def test_a_label_that_someone_moved_or_removed_stays_so(api, ana, name):
     assert labels(api, name) == {"prod": 2}
 
 
+def test_a_label_that_someone_moved_to_their_fix_goes_on_with_a_file_that_has_the_fix(api, ana, name):
+    apply(api, cluster(name, "a", labels=["prod"]))
+    ana.save(name, {"worker": ["spare:2222"]})
+    ana.put(f"/clusters/{name}/labels/prod", json={"version": 2})
+    assert "moved the label" in refusal(api, cluster(name, "a b", labels=["prod"]))
+    apply(api, cluster(name, "spare b", labels=["prod"]))
+    assert labels(api, name) == {"prod": 3}
+
+
 def test_an_archived_name_comes_back_only_by_force_and_without_old_labels(api, ana, name):
     apply(api, cluster(name, labels=["prod", "old"]))
     ana.delete(f"/clusters/{name}")

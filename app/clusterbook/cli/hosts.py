@@ -69,17 +69,17 @@ def _show(result: Replacement, old: str, names: list[str], dry_run: bool) -> Non
         output.line(f"{item['cluster']}: {'would be' if dry_run else 'saved as'} version {item['version']}")
         output.changes(item["changes"], output.CHANGES_SHOWN)
         output.findings(item["findings"], err=True)
-    changed = {item["cluster"] for item in result["items"]}
+    changed = {item["cluster"]: item["version"] for item in result["items"]}
     for name in names:
         if name not in changed:
             output.line(f"{name}: its newest version does not use {old}")
-    for label in result["labels"]:
-        name = label["cluster"]
-        output.line(
-            f"{name}: {label['label']} names version {label['version']}, which still uses {old}. "
-            f"To move it: clusterbook label {name} {label['label']} latest",
-            "yellow",
-        )
+    for use in result["labels"]:
+        name, label = use["cluster"], use["label"]
+        text = f"{name}: {label} names version {use['version']}, which still uses {old}."
+        # From an older version, moving the label would bring in other changes too.
+        if not dry_run and changed.get(name) == use["version"] + 1:
+            text += f" To move it: clusterbook label {name} {label} {changed[name]}"
+        output.line(text, "yellow")
     for launch in result["launches"]:
         output.line(f"{launch['cluster']}: the launch {launch['launch']} is still running on {old}", "yellow")
     count = plural(len(changed), "cluster")

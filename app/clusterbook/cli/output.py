@@ -70,7 +70,8 @@ def label_moves(moves: Iterable[LabelMove], dry_run: bool) -> None:
         label, target = move["label"], f"version {move['version']}"
         now = f"version {move['before']}" if move["before"] else "nothing"
         if move["state"] == "moved":
-            line(f"  label {label}: {'would name' if dry_run else 'now names'} {target}, in place of {now}")
+            was = f", in place of {now}" if move["before"] else ""
+            line(f"  label {label}: {'would name' if dry_run else 'now names'} {target}{was}")
             continue
         if move["state"] == "declined":
             outcome = f"request {move['request']} for {target} was turned down"

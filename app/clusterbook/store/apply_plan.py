@@ -7,7 +7,7 @@ from sqlmodel import Session, col, delete, insert, select
 
 from clusterbook.api_types.common import Finding
 from clusterbook.definition.manifests import Manifest
-from clusterbook.findings import in_file
+from clusterbook.findings import Report
 from clusterbook.store import new_versions, other_means, proposals, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.names import LATEST, Key
@@ -65,9 +65,12 @@ class ApplyPlan:
 
         last = session.get(LastApply, (key.kind, key.name)) if newest else None
         undone = other_means.undone(session, key, newest, last, save.saved) if newest else []
-        undoes = in_file((_undo_finding(key, manifest.line, each) for each in undone), file)
+        report = Report()
+        report.locate(lambda _: manifest.line, file)
+        for change in undone:
+            report.error("would_undo", "", f"This undoes a change to the {key}: {change}.")
         mark = _mark(session, save, last) if self.caller.may("editor", key) else None
-        self.steps.append(Step(file, save, undoes, mark))
+        self.steps.append(Step(file, save, report.findings, mark))
 
     def stand_in_for(self, profile_name: str) -> None:
         """For a profile with errors, so that its clusters are checked and not told that it is missing."""
@@ -90,11 +93,6 @@ class ApplyPlan:
         if marks:
             session.connection().execute(_FORGET, marks)
             session.connection().execute(insert(LastApply), marks)
-
-
-def _undo_finding(key: Key, line: int, change: str) -> Finding:
-    message = f"This undoes a change to the {key}: {change}."
-    return Finding(severity="error", code="would_undo", pointer="", message=message, line=line)
 
 
 def _mark(session: Session, save: NewVersion, last: LastApply | None) -> LastApply | None:

@@ -28,7 +28,10 @@ def undone(session: Session, key: Key, newest: Newest, last: LastApply | None, s
     applied = last.version if last else 0
     if saved.is_new_version and applied != newest.version.number:
         sentences += _undone_values(session, key, applied, newest.version, saved)
+    keeps_values = not sentences
     for move in saved.label_moves:
+        if keeps_values and move["before"] == newest.version.number:
+            continue  # It only goes along from the version that this one builds on.
         if move["before"] != _label_as_applied(session, last, move["label"]):
             sentences.append(_who_moved(session, key, move))
     return sentences
