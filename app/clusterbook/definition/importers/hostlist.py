@@ -3,9 +3,7 @@
 import re
 from typing import NamedTuple
 
-from clusterbook.definition.host_ranges import content_lines as content_lines
-from clusterbook.definition.host_ranges import entries_on
-from clusterbook.definition.host_ranges import expand_line as expand_line
+from clusterbook.definition.host_ranges import content_lines, entries_on, expand_line
 from clusterbook.definition.importers.host_table import read_table
 from clusterbook.definition.importers.look_alikes import (
     ONE_HOST_A_LINE,
