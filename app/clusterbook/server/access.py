@@ -53,5 +53,5 @@ async def identify(request: Request, snapshot: Snapshot | None = None) -> Caller
     else:
         secret = headers.bearer(sent)
         caller = await caches.caller(snapshot or await caches.snapshot(), secret, address)
-    request.state.caller = caller
+    request.scope["state"]["caller"] = caller  # This is `request.state.caller`, set at less cost.
     return caller

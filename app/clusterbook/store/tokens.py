@@ -134,8 +134,10 @@ def revoke(database: Database, caller: Caller, name: str, created_at: str | None
     require_manager(caller)
     if not name.startswith(f"{caller.person_id}:"):
         caller.require("admin")
+    if not re.fullmatch(_STORED_NAME, name):
+        raise bad_parameter(f"{quote(name)} cannot name a token. Use a name from the list of tokens.")
     with database.write() as session:
-        token = session.get(Token, name) if re.fullmatch(_STORED_NAME, name) else None
+        token = session.get(Token, name)
         if token is None:
             if created_at:  # They saw it, so it has been revoked since, as by the first of two clicks.
                 return

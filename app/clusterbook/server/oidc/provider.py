@@ -6,9 +6,11 @@ count at once.
 
 import asyncio
 import logging
+import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 import httpx2
@@ -24,6 +26,7 @@ log = logging.getLogger(__name__)
 
 CALLBACK = "/login/oidc/callback"
 _PATIENCE = 10
+_LONGEST_SUBJECT = 255  # As OpenID Connect Core says.
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")
 
 
@@ -55,12 +58,7 @@ async def finish(settings: OidcSettings, attempt: Attempt, code: str) -> Account
         claims = await provider.parse_id_token(
             token, attempt.nonce, claims_options={"exp": {"validate": lambda _, exp: exp > time.time()}}
         )
-        if (
-            claims is None
-            or not isinstance(claims["sub"], str)
-            or not claims["sub"].isprintable()
-            or not claims["sub"]
-        ):
+        if claims is None or not _is_usable_subject(claims["sub"]):
             raise Unauthorized("The provider did not say who you are. Try again, or tell an admin.")
         more: Mapping[str, Any] = {}
         is_brief = settings.groups_claim not in claims or "email" not in claims
@@ -70,6 +68,10 @@ async def finish(settings: OidcSettings, attempt: Attempt, code: str) -> Account
     return Account(
         claims["iss"], claims["sub"], _verified_email(claims) or _verified_email(more), _names(groups)
     )
+
+
+def _is_usable_subject(subject: object) -> bool:
+    return isinstance(subject, str) and subject.isprintable() and 0 < len(subject) <= _LONGEST_SUBJECT
 
 
 def _verified_email(claims: Mapping[str, Any]) -> str | None:
@@ -86,14 +88,14 @@ def _names(groups: object) -> list[str]:
 @asynccontextmanager
 async def _provider(settings: OidcSettings) -> AsyncIterator[StarletteOAuth2App]:
     """Authlib's client, under one deadline, with its errors turned into ours."""
-    provider = OAuth().register(
-        "provider",
-        client_id=settings.client_id,
-        client_secret=settings.client_secret.get_secret_value(),
-        server_metadata_url=settings.discovery_url,
-        client_kwargs={"code_challenge_method": "S256", "timeout": _PATIENCE},
-    )
     try:
+        provider = OAuth().register(
+            "provider",
+            client_id=settings.client_id,
+            client_secret=settings.client_secret.get_secret_value(),
+            server_metadata_url=settings.discovery_url,
+            client_kwargs={"code_challenge_method": "S256", "timeout": _PATIENCE, "verify": _tls_context()},
+        )
         async with asyncio.timeout(_PATIENCE):
             metadata = await provider.load_server_metadata()
             if missing := [name for name in _ENDPOINTS if not metadata.get(name)]:
@@ -109,3 +111,9 @@ async def _provider(settings: OidcSettings) -> AsyncIterator[StarletteOAuth2App]
         raise Unavailable(
             "Your company's sign-in service is not answering as it should. Try again shortly, or use a token."
         ) from None
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    """Made once, since loading the certificate authorities holds up the event loop for about 20 ms."""
+    return ssl.create_default_context()

@@ -1,5 +1,6 @@
 """Signing in with a company account."""
 
+import logging
 import re
 from urllib.parse import quote, unquote
 
@@ -24,6 +25,7 @@ _ATTEMPT = re.compile(r"(?P<nonce>\w+)\.(?P<code_verifier>\w+)\.(?P<target>.*)")
 _ATTEMPT_SECONDS = 15 * 60
 _LONGEST_TARGET = 2000  # Browsers drop a cookie of over 4 KiB.
 
+log = logging.getLogger(__name__)
 router = APIRouter()
 
 
@@ -61,6 +63,11 @@ async def finish_company_sign_in(request: Request, database: Db, state: str = ""
             settings, provider.Attempt(state, held["nonce"], held["code_verifier"]), code
         )
         rights = roles.rights(settings.grants, account.groups)
+        if rights.role is None:
+            groups = text.listing(account.groups)
+            log.warning(
+                "%s has no role. The provider named these groups: %s", text.quote(account.subject), groups
+            )
         address = headers.client_address(request.scope)
         secret = await run_in_threadpool(people.sign_in, database, account, rights, address)
     except ClusterbookError as error:
