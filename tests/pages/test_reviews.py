@@ -56,7 +56,7 @@ def test_two_people_take_a_change_through_review(site, browse, name):
 def test_an_override_needs_a_reason_and_a_page_that_is_up_to_date(site, browse, name):
     protected_cluster(site, name)
     page = browse(site, f"/clusters/{name}/requests/new?label=prod&ref=3")
-    page.get_by_text("Nobody else is awake").click()
+    page.get_by_text("Move it without a review").click()
     press(page, "Override the protection")
     assert "needs a reason" in page.get_by_role("alert").inner_text()
 
