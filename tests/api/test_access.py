@@ -45,12 +45,13 @@ def test_no_route_is_unguarded(sqlite_server, authorization):
         assert answer.status_code == 401 or answer.headers.get("location", "").startswith("/login"), route
 
 
-def test_a_reader_changes_nothing_and_an_editor_no_tokens(sqlite_server):
+def test_a_reader_changes_nothing_and_an_editor_no_tokens_or_people(sqlite_server):
     reader, editor = (sqlite_server.api(sqlite_server.token(role)) for role in ("reader", "editor"))
     for method, path in routes():
-        if method != "GET" and "/convert" not in path:
+        is_for_readers = method == "GET" or re.search("/convert|/launches/1/(ranks|tasks)/", path)
+        if not is_for_readers:
             assert reader.request(method, sqlite_server.url + path).status_code == 403, (method, path)
-        if "/tokens" in path:
+        if re.search("/(tokens|people)", path):
             assert editor.request(method, sqlite_server.url + path).status_code == 403, (method, path)
 
 

@@ -52,24 +52,14 @@ async def finish_company_sign_in(request: Request, database: Db, state: str = ""
     held = _ATTEMPT.fullmatch(request.cookies.get(_ATTEMPT_COOKIE + state, ""))
     if held is None or not state.isalnum():
         # Some providers leave the state out of a denial. Other words from a stranger's link are not shown.
-        return sign_in_page(
-            request, "/", _refused(refusal) if refusal == "access_denied" else _not_begun_here()
-        )
+        reason = _refused(refusal) if refusal == "access_denied" else _not_begun_here()
+        return sign_in_page(request, "/", reason)
     target = local_path(unquote(held["target"]))
     try:
         if refusal:
             raise _refused(refusal)
-        account = await provider.finish(
-            settings, provider.Attempt(state, held["nonce"], held["code_verifier"]), code
-        )
-        rights = roles.rights(settings.grants, account.groups)
-        if rights.role is None:
-            groups = text.listing(account.groups)
-            log.warning(
-                "%s has no role. The provider named these groups: %s", text.quote(account.subject), groups
-            )
-        address = headers.client_address(request.scope)
-        secret = await run_in_threadpool(people.sign_in, database, account, rights, address)
+        attempt = provider.Attempt(state, held["nonce"], held["code_verifier"])
+        secret = await _admit(request, database, await provider.finish(settings, attempt, code))
     except ClusterbookError as error:
         response = sign_in_page(request, target, error)
     else:
@@ -84,6 +74,17 @@ async def finish_company_sign_in(request: Request, database: Db, state: str = ""
 def signed_in_page(request: Request) -> Response:
     """Where a sign-in ends that was opened in a second tab, because the first one holds a form."""
     return render(request, "signed_in.html")
+
+
+async def _admit(request: Request, database: Db, account: people.Account) -> str:
+    """The secret for their cookie, if their groups give them a role."""
+    rights = roles.rights(_settings().grants, account.groups)
+    if rights.role is None:
+        log.warning(
+            "%s has no role, with the groups: %s", text.quote(account.subject), text.listing(account.groups)
+        )
+    address = headers.client_address(request.scope)
+    return await run_in_threadpool(people.sign_in, database, account, rights, address)
 
 
 def _refused(code: str) -> Unauthorized:
