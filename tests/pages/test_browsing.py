@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from clusterbook.api_types.forms import TaskForm
 from tests.pages.browsing import press
 from tests.support.cases import hosts, server_def
-from tests.support.servers import Server, eventually, unique
+from tests.support.servers import Server, unique
 
 
 def test_an_empty_server_offers_an_example(tmp_path, visit):
@@ -46,17 +46,24 @@ def test_a_downloaded_manifest_changes_nothing_when_it_is_saved(admin, api, name
     assert api.save(name, file.content, kind, **{"from": "manifest"})["version"] == 1
 
 
-def test_a_board_refreshes_itself_and_shows_who_is_missing(admin, api, name):
-    api.save(name, server_def(worker=hosts(3)))
-    api.get(f"/clusters/{name}/ranks/1?launch=run")
-    board = f"/clusters/{name}/launches/run"
-    eventually(lambda: "2 tasks missing" in admin.get(board).text)
+def test_the_list_shows_what_is_running_and_what_has_just_failed(admin, api, name):
+    api.save(name, server_def(worker=["*+"]))
+
+    def join(launch, rank, **body):
+        path = f"/clusters/{name}/launches/{launch}/ranks/{rank}?size=2&wait=0"
+        api.put(path, json={"process": f"a-secret-of-process-{rank}", **body})
+
+    assert "Launches</th>" not in admin.get(f"/?q={name}").text
+    for rank in (0, 1):
+        join("good", rank, address=f"127.0.0.1:{2222 + rank}")
+    join("bad", 0, failure="Its port is taken.")
+    links = re.findall(r'launches/(\w+)"[^>]*>([^<]*)', admin.get(f"/?q={name}").text)
+    assert links == [("bad", "1 failed"), ("good", "1 running")]
+    # The board links to this, though the version stores only worker/0.
     assert (
-        "refresh" in admin.get(board).headers and "refresh" not in admin.get(f"{board}?paused=true").headers
+        "--index 1 --ref 1 --launch good --size 2 --"
+        in admin.get(f"/clusters/{name}?launch=good&index=1").text
     )
-    assert board in admin.get(f"/clusters/{name}").text
-    admin.post(f"{board}/delete")
-    assert admin.get(board).status_code == 404
 
 
 def test_an_archived_cluster_is_listed_apart_and_restored(admin, api, name):

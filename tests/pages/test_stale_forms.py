@@ -145,6 +145,13 @@ def test_remove_leaves_a_label_that_has_moved(browse, site, colleague, cluster, 
     assert version_of(site, cluster, "prod") is None
 
 
+def test_a_label_form_says_who_has_archived_the_cluster(browse, site, colleague, cluster):
+    page = browse(site, f"{cluster}/history")
+    colleague.api.delete(cluster)
+    confirm(page, "Remove")
+    expect(page.locator("#meanwhile")).to_contain_text(f"{colleague.name} archived it")
+
+
 @pytest.mark.parametrize("label", ["prod", "new"])
 def test_setting_a_label_stops_if_someone_else_has_set_it(browse, site, colleague, cluster, name, label):
     site.admin.save(name, server_def(worker=["third:2222"]))

@@ -9,7 +9,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKind
 from clusterbook.server.pages import hosts as host_pages
 from clusterbook.server.pages.rendering import render
-from clusterbook.store import hosts, records, reviews
+from clusterbook.store import hosts, launch_lists, records, reviews
 from clusterbook.store.paging import Window
 
 router = APIRouter()
@@ -32,6 +32,7 @@ def list_page(
     page = records.listing(database, caller, kind, Window(cursor=cursor), q, archived)
     host = _host_in(q) if kind == "clusters" and not archived and not cursor else None
     uses = hosts.find(database, caller, host) if host else None
+    names = [item["name"] for item in page["items"]]
     return render(
         request,
         "list.html",
@@ -40,6 +41,7 @@ def list_page(
         archived=archived,
         host=host,
         uses=uses,
+        activity=launch_lists.activity(database, caller, names) if kind == "clusters" else {},
         waiting=reviews.waiting_for(database, caller),
     )
 

@@ -40,11 +40,7 @@ SUFFIXES: dict[OutputForm, str] = {
     "manifest": "yaml",
     "raw": "raw",
 }
-_NOTICES = {
-    "saved": "Saved as a new version.",
-    "unchanged": "Nothing differed from the newest version, so no version was added.",
-    "launch-deleted": "The launch is deleted, and its id is free to use again.",
-}
+_NOTICES: dict[str, str] = {}
 
 
 _templates = Environment(

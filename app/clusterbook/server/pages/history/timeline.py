@@ -6,13 +6,13 @@ from starlette.responses import Response
 from clusterbook.errors import ClusterbookError, Forbidden, Invalid, NeedsReview, NotFound, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages.meanwhile import versions_seen
+from clusterbook.server.pages.meanwhile import since, versions_seen
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.refs import label_news, typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store import history, labels, records
 from clusterbook.store.labels import Expected
-from clusterbook.store.names import Key
+from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
 
 LABELLED = notice("labelled", "The label is set.")
@@ -79,17 +79,21 @@ def _timeline(
     fields: Fields,
     error: ClusterbookError | None = None,
 ) -> Response:
-    label = fields.get("remove") or fields.get("label", "").strip()
+    opened = records.open_version(database, caller, key)
+    label, seen = fields.get("remove") or fields.get("label", "").strip(), versions_seen(fields, "refs")
+    # The label forms are not offered in the archive, so this one is from before the archiving.
+    archived_since = error and opened.archived
     return render(
         request,
         "history.html",
         error.status if error else 200,
         key=key,
-        opened=records.open_version(database, caller, key),
+        opened=opened,
         page=history.timeline(database, caller, key, Window(limit=30, cursor=cursor)),
         label_news=label_news(database, caller, key),
         fields=fields,
         error=error,
         label=label,
-        label_was=versions_seen(fields, "refs").get(label),
+        label_was=seen.get(label),
+        meanwhile=since(database, caller, key, seen.get(LATEST, opened.newest)) if archived_since else None,
     )
