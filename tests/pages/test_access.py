@@ -60,7 +60,9 @@ def test_the_first_link_works_once_and_everything_stays_under_the_root_path(tmp_
 def test_a_database_outage_gives_the_form_back(tmp_path, visit):
     with Postgres() as postgres, Server(tmp_path, postgres.new_database()) as server:
         visitor = visit(server=server)
-        previewed = visitor.submit(visitor.get("/new/clusters"), name="kept", paste="a:2222", action="preview")
+        previewed = visitor.submit(
+            visitor.get("/new/clusters"), name="kept", paste="a:2222", action="preview"
+        )
         postgres.stop()
         held = visitor.submit(previewed, action="save", message="through an outage")
         assert (held.status_code, form_of(held)[1]["job-0-addresses"]) == (503, "a:2222")

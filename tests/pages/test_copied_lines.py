@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,6 +26,11 @@ import tensorflow as tf
 resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
 print(tf.distribute.Server(resolver.cluster_spec(), resolver.task_type, resolver.task_id).target)
 """
+ADDS_UP = """
+import tensorflow as tf
+strategy = tf.distribute.MultiWorkerMirroredStrategy(globals().get("resolver"))
+print(int(strategy.reduce("SUM", strategy.run(lambda: tf.constant(1.0)), axis=None)))
+"""
 
 
 @pytest.fixture
@@ -33,10 +40,11 @@ def run(tmp_path, site):
     terminal = Terminal(tmp_path, CLUSTERBOOK_TOKEN=site.token("reader"), PATH=path)
 
     def run(line, program=SAYS_ITS_TASK):
-        terminal.write("train.py", program)
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        (folder / "train.py").write_text(program)
         command = ["bash", "-c", line]
         ended = subprocess.run(
-            command, env=terminal.environment, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE
+            command, env=terminal.environment, cwd=folder, capture_output=True, text=True, timeout=PATIENCE
         )
         assert ended.returncode == 0, ended.stderr[-3000:]
         return ended.stdout.strip()
@@ -71,7 +79,7 @@ def test_each_line_starts_the_task_that_was_clicked(browse, site, run, name, tmp
         addresses[1]
     )
     run(lines["curl"])
-    fetched = parse("ServerDef", (tmp_path / "server_def.pb").read_bytes())
+    fetched = parse("ServerDef", next(tmp_path.glob("*/server_def.pb")).read_bytes())
     assert (fetched.task_index, fetched.cluster.job[0].tasks[1]) == (1, addresses[1])
 
 
@@ -79,6 +87,26 @@ def test_each_line_starts_the_task_that_was_clicked(browse, site, run, name, tmp
 def test_the_line_runs_in_a_cluster_that_is_too_large_for_tf_config(browse, site, run, name):
     site.admin.save(name, server_def(worker=loopback(1) + hosts(9_999)))
     assert run(lines_of(browse(site, f"/clusters/{name}"))["Any program"]) == "1 worker 0"
+
+
+@pytest.mark.parametrize("site", ["proxied"], indirect=True)
+def test_the_lines_of_an_open_cluster_meet_in_one_launch(browse, site, run, name):
+    require(find_spec("tensorflow"), "TensorFlow")
+    site.admin.save(name, server_def(worker=["*+"]), strategy="multi_worker")
+    page = browse(site, f"/clusters/{name}")
+    page.get_by_label("Launch id").fill("by-hand")
+    page.get_by_label("Number of tasks in worker").fill("2")
+    press(page, "Show")
+    first = lines_of(page)
+    page.get_by_label("Index").fill("1")
+    press(page, "Show")
+    second = lines_of(page)
+    assert "curl" not in first
+    with ThreadPoolExecutor() as threads:
+        sums = threads.map(
+            run, [first["Any program"], "python train.py"], [ADDS_UP, second["Python"] + ADDS_UP]
+        )
+        assert list(sums) == ["2", "2"]
 
 
 def test_a_pinned_launch_gets_lines_of_its_own_version_even_in_the_archive(browse, site, run, name):

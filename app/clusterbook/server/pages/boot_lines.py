@@ -8,6 +8,7 @@ import re
 import shlex
 from urllib.parse import urlencode
 
+from clusterbook.client.launcher.environment import LONGEST_VARIABLE
 from clusterbook.findings import bad_parameter
 from clusterbook.server.paths import API
 from clusterbook.store.records import Opened
@@ -16,7 +17,6 @@ from clusterbook.wire.addresses import is_open
 from clusterbook.wire.roster import Roster, Selector
 from clusterbook.wire.topology import Topology, tf_config
 
-LONGEST_VARIABLE = 128 * 1024 - 1
 # What a task's own entry and the variable's name add to TF_CONFIG, and what an open address may grow to.
 _ROOM_FOR_THE_TASK = 600
 _ROOM_FOR_AN_ADDRESS = len("255.255.255.255:65535")
@@ -59,7 +59,9 @@ class BootLines:
 
     def for_scheduler(self) -> dict[str, str]:
         """The same for every task, since the scheduler tells each its rank and the launch id."""
-        srun = ["srun"] if self.roster.growing_job else ["srun", f"--ntasks={self.version.task_count}"]
+        srun = ["srun", "--kill-on-bad-exit"]
+        if not self.roster.growing_job:
+            srun.append(f"--ntasks={self.version.task_count}")
         return {
             "Any program, under Slurm": self._shell(srun, {"ref": self.version.number}),
             "Python, under a scheduler": self._python({"ref": self.version.number}),
