@@ -55,27 +55,20 @@ def replace(
     old, new = plain_host(read_host(old)), read_host(new)
     if old == plain_host(new):
         raise bad_parameter(f"The old host and the new one are both {old}.")
-    if names is None:
-        with database.read() as session:
-            names = [use["cluster"] for use in hosts.uses(session, caller, old)]
-        names = [name for name in set(names) if caller.may(role, Key("clusters", name))]
-        is_named = False
-    else:
-        is_named = True
-    keys = [Key("clusters", name) for name in sorted(set(names))]
+    chosen = _using(database, caller, role, old) if names is None else set(names)
+    keys = [Key("clusters", name) for name in sorted(chosen)]
     for key in keys:
         caller.require(role, key)
     why = message or f"Replace {old} with {new}"
 
     def make_plan(session: Session) -> _Plan:
-        uses = hosts.uses(session, caller, old)
-        if is_named:
-            uses = [use for use in uses if use["cluster"] in names]
+        uses = [use for use in hosts.uses(session, caller, old) if use["cluster"] in chosen]
         with_old_host = {use["cluster"] for use in uses if use["newest"]}
         saves, items = [], []
         for key in keys:
             if key.name not in with_old_host:
-                versions.find_record(session, key, archived_too=not is_named)  # A misspelt name is an error.
+                # A name that was given may be misspelt, or archived.
+                versions.find_record(session, key, archived_too=names is None)
                 continue
             newest = Newest.of(session, key)
             assert newest is not None
@@ -88,6 +81,12 @@ def replace(
         return _Plan(saves, {"items": items, "labels": _labels(uses), "launches": _launches(uses)})
 
     return plan_then_write(database, keys, make_plan).result
+
+
+def _using(database: Database, caller: Caller, role: Role, host: str) -> set[str]:
+    with database.read() as session:
+        names = {use["cluster"] for use in hosts.uses(session, caller, host)}
+    return {name for name in names if caller.may(role, Key("clusters", name))}
 
 
 def _require_seen(key: Key, newest: Newest, seen: Mapping[str, str]) -> None:

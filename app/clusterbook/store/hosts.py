@@ -76,11 +76,16 @@ def uses(
 
 def _versions_with(caller: Caller, host: str, text: str) -> Any:
     """The rows of the host's bucket that contain the text, for clusters in scope and not archived."""
-    return (
-        select(HostBucket.name, HostBucket.version, Record.newest, HostBucket.uses)
-        .where(HostBucket.bucket == host_index.bucket_of(host), caller.in_scope(HostBucket.name))
-        .where(col(HostBucket.uses).contains(text, autoescape=True))
+    # Not a join: with no statistics yet, PostgreSQL would start from the records and probe for each one.
+    newest = (
+        select(Record.newest)
         .where(Record.kind == "clusters", Record.name == HostBucket.name, col(Record.archived).is_(False))
+        .scalar_subquery()
+    )
+    return (
+        select(HostBucket.name, HostBucket.version, newest, HostBucket.uses)
+        .where(HostBucket.bucket == host_index.bucket_of(host), caller.in_scope(HostBucket.name))
+        .where(col(HostBucket.uses).contains(text, autoescape=True), newest.is_not(None))
     )
 
 
