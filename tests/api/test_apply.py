@@ -146,6 +146,13 @@ def test_a_file_may_move_on_to_a_later_version_of_the_profile_that_someone_updat
     apply(api, profile(name), cluster(name, profile=name))
 
 
+def test_a_cluster_that_someone_took_back_to_an_earlier_profile_stays_there(api, ana, name):
+    for algorithm in ("gzip", "deflate"):
+        apply(api, profile(name, algorithm), cluster(name, profile=name))
+    ana.post(f"/clusters/{name}/rollback?ref=1")
+    assert f"profile: {name}@2 -> {name}@1" in refusal(api, cluster(name, profile=name))
+
+
 def test_a_label_that_someone_moved_or_removed_stays_so(api, ana, name):
     for workers in ("a", "b"):
         apply(api, cluster(name, workers, labels=["prod"]))

@@ -39,14 +39,13 @@ def undone(session: Session, key: Key, newest: Newest, last: LastApply | None, s
 
 def _undone_values(session: Session, key: Key, applied: int, newest: Version, saved: Saved) -> list[str]:
     wanted = Contents(versions.values_of(saved.version, saved.message))
-    follows_profile = _follows_profile(newest, saved.version)
 
     def undone_between(before: Contents, after: Contents) -> list[Edit]:
-        return [
-            edit
-            for edit in edits(before, after)
-            if edit.is_undone_by(wanted) and not (follows_profile and _is_from_profile(edit))
-        ]
+        found = [edit for edit in edits(before, after) if edit.is_undone_by(wanted)]
+        # Going on to a later version of a profile takes nothing back, unless someone had retreated from one.
+        if _has_later_profile(wanted, after) and not _has_later_profile(before, after):
+            return [edit for edit in found if not _is_from_profile(edit)]
+        return found
 
     current = _contents(session, key, newest.number)
     standing = undone_between(_contents(session, key, applied), current)
@@ -81,11 +80,10 @@ def _contents(session: Session, key: Key, number: int) -> Contents:
     return Contents(versions.values_of(version, versions.message_of(session, version)))
 
 
-def _follows_profile(newest: Version, wanted: Version) -> bool:
-    """Moving on to a later version of the same profile takes nothing back."""
-    if newest.profile_version is None or wanted.profile_version is None:
-        return False
-    return newest.profile_name == wanted.profile_name and wanted.profile_version >= newest.profile_version
+def _has_later_profile(one: Contents, other: Contents) -> bool:
+    name, _, number = one.values.get("profile", "@0").partition("@")
+    other_name, _, other_number = other.values.get("profile", "@0").partition("@")
+    return bool(name == other_name and int(number) > int(other_number))
 
 
 def _is_from_profile(edit: Edit) -> bool:
