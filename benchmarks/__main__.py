@@ -3,9 +3,17 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import boot, chart, features, growth, limits, waiters
+from benchmarks import boot, chart, features, growth, limits, roll_call, waiters
 
-OTHERS = {"waiters": waiters.rows, "features": features.rows, "growth": growth.rows, "limits": limits.rows}
+OTHERS = {
+    "gathering": roll_call.gathering_rows,
+    "life": roll_call.life_rows,
+    "start": roll_call.start_rows,
+    "waiters": waiters.rows,
+    "features": features.rows,
+    "growth": growth.rows,
+    "limits": limits.rows,
+}
 
 
 def show(title: str, rows: list[list[str]]) -> None:

@@ -60,10 +60,9 @@ def measure(runs: int, seconds: int) -> Rates:
 
 
 def rows(rates: Rates) -> list[list[str]]:
-    table = [["encoding", "tasks", "times Consul", *next(iter(rates.values()))]]
+    table = [["encoding", "tasks", "times Consul", "on granian", *next(iter(rates.values()))]]
     for (encoding, tasks), by_store in rates.items():
-        ratio = by_store["Clusterbook"] / by_store["Consul"]
-        table.append(
-            [encoding, f"{tasks:,}", f"**{ratio:.3g}**", *(f"{value:,.0f}" for value in by_store.values())]
-        )
+        ours = (by_store["Clusterbook"], by_store["Clusterbook on granian"])
+        ratios = (f"**{rate / by_store['Consul']:.3g}**" for rate in ours)
+        table.append([encoding, f"{tasks:,}", *ratios, *(f"{value:,.0f}" for value in by_store.values())])
     return table

@@ -27,5 +27,6 @@ def cpu_seconds(*pids: int) -> float:
 
 
 def peak_megabytes(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    """With that of the process's children, as granian's worker is one."""
+    statuses = (Path(f"/proc/{member}/status").read_text() for member in family(pid))
+    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6

@@ -10,14 +10,14 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx
 
 from benchmarks import inputs
 from benchmarks.processes import SERVER_CORE, on_core
-from tests.support.servers import CLUSTERBOOK, Postgres, Server, eventually, free_port
+from tests.support.servers import ADMIN_TOKEN, CLUSTERBOOK, Postgres, Server, eventually, free_port
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,17 @@ class Store:
     url: str
     pids: list[int]
     put: Callable[[int, bytes], Request]  # Takes the number of tasks and one task's bytes.
+    headers: dict[str, str] = field(default_factory=dict)  # With a token that reads,
+    admin_headers: dict[str, str] = field(default_factory=dict)  # and with one that writes.
+
+    @property
+    def port(self) -> int:
+        return int(self.url.rpartition(":")[2])
+
+
+def require(*programs: str) -> None:
+    if missing := [name for name in programs if not shutil.which(name)]:
+        raise SystemExit(f"Not on PATH: {', '.join(missing)}. docs/performance.md says where to get them.")
 
 
 @contextmanager
@@ -51,7 +62,7 @@ def running(command: list[str], ready_url: str) -> Iterator[int]:
 
 
 @contextmanager
-def clusterbook(folder: Path, on_postgres: bool = False) -> Iterator[Store]:
+def clusterbook(folder: Path, on_postgres: bool = False, engine: str = "uvicorn") -> Iterator[Store]:
     with ExitStack() as stack:
         pids, url = [], None
         if on_postgres:  # On the server's core too, and its CPU time counts.
@@ -63,14 +74,18 @@ def clusterbook(folder: Path, on_postgres: bool = False) -> Iterator[Store]:
                 [int((postgres.folder / "data" / "postmaster.pid").read_text().split()[0])],
                 postgres.new_database(),
             )
-        server = stack.enter_context(Server(folder, url, command=[*on_core(SERVER_CORE), *CLUSTERBOOK]))
+        server = stack.enter_context(
+            Server(folder, url, command=[*on_core(SERVER_CORE), *CLUSTERBOOK], engine=engine)
+        )
         headers = {"Authorization": f"Bearer {server.token('reader', scope='bench-*')}"}
 
         def put(tasks: int, _: bytes) -> Request:
             server.admin.save(f"bench-{tasks}", inputs.cluster(tasks))
             return Request(f"/api/v1/clusters/bench-{tasks}/tasks/worker/TASK?launch=run-1", headers)
 
-        yield Store(server.url, [server.process.pid, *pids], put)
+        yield Store(
+            server.url, [server.process.pid, *pids], put, headers, {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+        )
 
 
 @contextmanager
@@ -101,7 +116,7 @@ def consul(folder: Path) -> Iterator[Store]:
             root.put(f"/kv/bench-{tasks}", content=body).raise_for_status()
             return Request(f"/v1/kv/bench-{tasks}?raw", {"X-Consul-Token": token})
 
-        yield Store(url, [pid], put)
+        yield Store(url, [pid], put, {"X-Consul-Token": token}, {"X-Consul-Token": "bench-root"})
 
 
 @contextmanager
@@ -155,10 +170,10 @@ def nginx(folder: Path) -> Iterator[Store]:
 
 @contextmanager
 def every_store() -> Iterator[dict[str, Store]]:
-    if missing := [name for name in ("wrk", "taskset", "consul", "etcd", "nginx") if not shutil.which(name)]:
-        raise SystemExit(f"Not on PATH: {', '.join(missing)}. docs/performance.md says where to get them.")
+    require("wrk", "taskset", "consul", "etcd", "nginx")
     starters = {
         "Clusterbook": clusterbook,
+        "Clusterbook on granian": lambda folder: clusterbook(folder, engine="granian"),
         "Clusterbook on PostgreSQL": lambda folder: clusterbook(folder, on_postgres=True),
         "Consul": consul,
         "etcd": etcd,

@@ -1,8 +1,6 @@
 """How long one save takes to reach thousands of waiting tasks, and how boots fare beside a large save."""
 
-import asyncio
 import json
-import resource
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,42 +8,28 @@ from statistics import median
 
 import uvloop
 
-from benchmarks import inputs
+from benchmarks import crowd, inputs
 from benchmarks.processes import SERVER_CORE, on_core, peak_megabytes
 from tests.support.servers import ADMIN_TOKEN, CLUSTERBOOK, Server, eventually
 
 WAITERS = 5000
 
 
-class _Waiter(asyncio.Protocol):
-    """Throws the body away, so that the time is the server's and not this client's."""
-
-    def __init__(self) -> None:
-        self.start, self.ended = b"", asyncio.get_running_loop().create_future()
-
-    def data_received(self, data: bytes) -> None:
-        self.start = self.start or data[:12]
-
-    def connection_lost(self, _: Exception | None) -> None:
-        self.ended.set_result(self.start)
-
-
 async def _wake_all(server: Server, encoding: str, port: int) -> float:
-    endings = []
-    for task in range(WAITERS):
+    def request(task: int) -> bytes:
         path = f"/clusters/waited/tasks/worker/{task}"
-        etag = server.admin.get(path).headers["etag"]
-        transport, waiter = await asyncio.get_running_loop().create_connection(
-            _Waiter, "127.0.0.1", server.port
-        )
-        head = f"Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nConnection: close\r\n"
-        head += f"Accept-Encoding: {encoding}\r\nIf-None-Match: {etag}"
-        transport.write(f"GET /api/v1{path}?wait=300 HTTP/1.1\r\n{head}\r\n\r\n".encode())
-        endings.append(waiter.ended)
-    eventually(lambda: f"clusterbook_waiters {WAITERS}.0" in server.admin.get(f"{server.url}/metrics").text)
+        headers = {
+            "Authorization": f"Bearer {ADMIN_TOKEN}",
+            "Accept-Encoding": encoding,
+            "If-None-Match": server.admin.get(path).headers["etag"],
+        }
+        return crowd.request("GET", f"/api/v1{path}?wait=300", headers)
+
+    endings = await crowd.send(server.port, map(request, range(WAITERS)))
+    eventually(lambda: server.metric("clusterbook_waiters") == WAITERS)
     started = time.perf_counter()
     server.admin.put("/clusters/waited", json=inputs.cluster(WAITERS, port), headers={"If-Match": "*"})
-    assert set(await asyncio.gather(*endings)) == {b"HTTP/1.1 200"}
+    await crowd.answered(endings)
     return time.perf_counter() - started
 
 
@@ -60,24 +44,25 @@ def _boots_beside_a_save(server: Server) -> list[float]:
     return times
 
 
-def rows() -> list[list[str]]:
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    table = [["measure", "result"]]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server(folder, command=[*on_core(SERVER_CORE), *CLUSTERBOOK]) as server,
-    ):
+def _results(engine: str) -> list[str]:
+    command = [*on_core(SERVER_CORE), *CLUSTERBOOK]
+    with tempfile.TemporaryDirectory() as folder, Server(folder, command=command, engine=engine) as server:
         server.admin.save("waited", inputs.cluster(WAITERS))
-        for port, encoding in enumerate(("gzip", "identity"), start=1):
-            seconds = uvloop.run(_wake_all(server, encoding, port))
-            table.append([f"one save reaches {WAITERS:,} waiting tasks, {encoding}", f"{seconds:.2f} s"])
-        table.append(["the server's peak memory by then", f"{peak_megabytes(server.process.pid):.0f} MB"])
+        gzipped = uvloop.run(_wake_all(server, "gzip", port=1))
+        plain = uvloop.run(_wake_all(server, "identity", port=2))
+        memory = peak_megabytes(server.process.pid)
         times = _boots_beside_a_save(server)
-        table.append(
-            [
-                "a boot fetch during a save of 100,000 tasks",
-                f"median {median(times):.0f} ms, worst {max(times):.0f} ms",
-            ]
-        )
-    return table
+    boots = f"median {median(times):.0f} ms, worst {max(times):.0f} ms"
+    return [engine, f"{gzipped:.2f} s", f"{plain:.2f} s", f"{memory:.0f} MB", boots]
+
+
+def rows() -> list[list[str]]:
+    crowd.allow_many_connections()
+    measures = [
+        "measure",
+        f"one save reaches {WAITERS:,} waiting tasks, gzip",
+        f"one save reaches {WAITERS:,} waiting tasks, identity",
+        "the server's peak memory by then",
+        "a boot fetch during a save of 100,000 tasks",
+    ]
+    return [list(row) for row in zip(measures, _results("uvicorn"), _results("granian"), strict=True)]
