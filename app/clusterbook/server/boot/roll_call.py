@@ -16,9 +16,8 @@ from clusterbook.server.access import identify
 from clusterbook.server.boot import bodies
 from clusterbook.server.boot.contents import Opening
 from clusterbook.server.boot.delivery import Delivery, task_reply
-from clusterbook.server.boot.rooms import Room
+from clusterbook.server.boot.member_wait import MemberWait
 from clusterbook.server.boot.targets import Asked
-from clusterbook.server.boot.waiters import Hold
 from clusterbook.store import credentials
 from clusterbook.store.clock import now
 from clusterbook.store.launches import Pin
@@ -117,10 +116,15 @@ async def join(delivery: Delivery, claim: Claim, request: Request) -> Response:
         may_linger=claim.wait > 0 and "failure" not in body,
     )
     room = delivery.rooms.of(plan)
-    with Hold(delivery.waiters, request.receive, claim.wait) as hold:
-        attempt = await _arrive(delivery, room, arrival, claim, request)
-        was_held = attempt.stage == "joining"
-        attempt = await _await_stage(delivery, room, arrival, attempt, ("proving", "started"), hold, request)
+    waiting = MemberWait(delivery, room, request, snapshot, claim.key)
+    try:
+        attempt = await room.apply(arrival)
+    except Late:
+        await waiting.for_next_attempt(min(claim.wait, _LATE_TASK_LINGERS))
+        arrival.may_linger = False
+        attempt = await room.apply(arrival)
+    was_held = attempt.stage == "joining"
+    attempt = await waiting.for_stage(arrival, attempt, ("proving", "started"), claim.wait)
     if attempt.stage == "joining":
         return JSONResponse(await room.standing(attempt), 202)
 
@@ -159,51 +163,9 @@ async def report(delivery: Delivery, claim: Claim, request: Request) -> Response
     attempt = await room.apply(statement)
     if body["event"] == "exited":
         return JSONResponse(await room.standing(attempt))
-    with Hold(delivery.waiters, request.receive, claim.wait) as hold:
-        attempt = await _await_stage(delivery, room, statement, attempt, ("started",), hold, request)
+    waiting = MemberWait(delivery, room, request, snapshot, claim.key)
+    attempt = await waiting.for_stage(statement, attempt, ("started",), claim.wait)
     return JSONResponse(await room.standing(attempt), 200 if attempt.stage == "started" else 202)
-
-
-async def _arrive(
-    delivery: Delivery, room: Room, arrival: Arrival, claim: Claim, request: Request
-) -> Progress:
-    try:
-        return await room.apply(arrival)
-    except Late:
-        with Hold(delivery.waiters, request.receive, min(claim.wait, _LATE_TASK_LINGERS)) as hold:
-            while room.newest and room.newest.refusal:
-                if not await hold.for_change(await delivery.caches.snapshot(), claim.key, room.plan.pin):
-                    break
-        arrival.may_linger = False
-        return await room.apply(arrival)
-
-
-async def _await_stage(
-    delivery: Delivery,
-    room: Room,
-    sent: Arrival | Statement,
-    attempt: Progress,
-    stages: tuple[str, ...],
-    hold: Hold,
-    request: Request,
-) -> Progress:
-    """The member's attempt once it is at one of those stages, or as it stands when the hold ends."""
-    pin = room.plan.pin
-    key = Key("clusters", pin.name)
-    while attempt.stage not in stages:
-        # The token may have been revoked or the launch deleted since the request came.
-        snapshot = await delivery.caches.snapshot()
-        await delivery.targets.open_pinned(snapshot, await identify(request, snapshot), key, pin.launch)
-        newest = room.newest
-        if newest and newest.number > attempt.number:
-            return await room.apply(sent)  # It is refused, with the cause that ended its own attempt.
-        if newest and newest.number == attempt.number and newest.revision > attempt.revision:
-            attempt = newest
-        if attempt.refusal:
-            raise Conflict(attempt.refusal)
-        if attempt.stage not in stages and not await hold.for_change(snapshot, key, pin):
-            break
-    return attempt
 
 
 def _plan(opening: Opening, roster: Roster) -> Plan:

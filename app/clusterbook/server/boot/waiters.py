@@ -114,6 +114,7 @@ class Hold:
     ) -> None:
         for ender in self._enders or ():
             ender.cancel()
+        self._enders = None  # They refer back to this, and such a cycle would keep the request in memory.
 
     async def for_change(self, seen: Snapshot, key: Key, *other_topics: Hashable) -> bool:
         """True if there may be a new answer, and False if the wait is over."""
