@@ -10,6 +10,7 @@ from hypothesis import assume, given, settings
 
 from clusterbook.api_types.forms import TaskForm
 from clusterbook.errors import Invalid
+from clusterbook.server.boot import shortcut
 from clusterbook.server.boot.payloads import TaskPayload
 from clusterbook.wire import formats
 from clusterbook.wire.canonical import canonical
@@ -77,23 +78,53 @@ def test_a_task_gets_its_own_server_def(server, name, size, encoding):
     )
 
 
-def test_the_route_answers_as_the_fast_path_does(sqlite_server, name):
-    sqlite_server.admin.save(name, TWO)
-    fast, ordinary = (
-        sqlite_server.admin.get(f"/clusters/{name}/tasks/worker/{i}") for i in ("1", "0000000001")
-    )
-    assert (fast.content, fast.headers["etag"]) == (ordinary.content, ordinary.headers["etag"])
+@pytest.mark.parametrize(
+    ("method", "request_", "event", "status"),
+    [
+        ("GET", "tasks/worker/{}?launch=run", None, 200),
+        ("GET", "ranks/{}?size=2&as=tf_config", None, 200),
+        ("GET", "ranks/{}?size=3", None, 409),
+        ("GET", "tasks/wroker/{}?", None, 404),
+        ("GET", "launches/run/tasks/worker/{}?", None, 200),
+        ("GET", "launches/run/ranks/{}?pin=false", None, 200),
+        ("PUT", "launches/run/tasks/worker/{}?", None, 202),
+        ("PUT", "launches/run/ranks/{}?replica=1", None, 404),
+        ("POST", "launches/run/tasks/worker/{}/reports?", "beat", 202),
+    ],
+)
+def test_the_route_answers_as_the_fast_path_does(sqlite_server, name, method, request_, event, status):
+    api, body = sqlite_server.admin, {"process": "secret"} | ({"event": event} if event else {})
+    api.save(name, TWO)
+    api.put(f"/clusters/{name}/launches/run/ranks/1", json={"process": "secret"})
+
+    def answer(number, takes_fast_path):
+        path, _, query = f"/clusters/{name}/{request_.format(number)}".partition("?")
+        scope = {"method": method, "path": f"/api/v1{path}", "root_path": "", "query_string": query.encode()}
+        assert (shortcut.route_for(scope) is not None) == takes_fast_path
+        response = api.request(method, f"{path}?{query}", json=None if method == "GET" else body)
+        return response.status_code, response.content, dict(response.headers, date="")
+
+    fast = answer("1", takes_fast_path=True)
+    assert fast == answer("0000000001", takes_fast_path=False)
+    assert fast[0] == status
 
 
-def test_ranks_go_chief_worker_ps_then_by_name(server, name):
+def test_ranks_go_chief_master_worker_ps_then_by_name(server, name):
     server.admin.save(
-        name, {"actor": ["a:1"], "ps": ["b:1"], "worker": {"3": "c:1", "7": "d:1"}, "chief": ["e:1"]}
+        name,
+        {
+            "actor": ["a:1"],
+            "ps": ["b:1"],
+            "worker": {"3": "c:1", "7": "d:1"},
+            "chief": ["e:1"],
+            "master": ["f:1"],
+        },
     )
     configs = [
-        server.admin.get(f"/clusters/{name}/ranks/{rank}?size=5&as=tf_config").json() for rank in range(5)
+        server.admin.get(f"/clusters/{name}/ranks/{rank}?size=6&as=tf_config").json() for rank in range(6)
     ]
     tasks = [f"{config['task']['type']}/{config['task']['index']}" for config in configs]
-    assert tasks == ["chief/0", "worker/3", "worker/7", "ps/0", "actor/0"]
+    assert tasks == ["chief/0", "master/0", "worker/3", "worker/7", "ps/0", "actor/0"]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +183,26 @@ def test_a_launch_keeps_its_version_whatever_happens(server, name):
         assert (refused.status_code, "was deleted" in refused.json()["detail"]) == (409, True)
 
 
+def test_a_pinned_launch_refuses_another_label_but_lets_its_own_move(server, name):
+    api, path = server.admin, f"/clusters/{name}"
+
+    def boot(ref):
+        return api.get(f"{path}/ranks/0", params={"launch": "run", "ref": ref})
+
+    def label(**versions):
+        for text, version in versions.items():
+            api.put(f"{path}/labels/{text}", json={"version": version}).raise_for_status()
+
+    api.save(name, ONE)
+    api.save(name, TWO)
+    label(prod=1, canary=1)
+    assert [boot(ref).status_code for ref in ("prod", "canary", "1", "latest")] == [200] * 4
+    label(prod=2, canary=2)
+    assert boot("prod").headers["clusterbook-version"] == "1"
+    assert [boot(ref).status_code for ref in ("canary", "prdo", "2", "v2")] == [409] * 4
+    assert '"canary" names version 2' in boot("canary").json()["detail"]
+
+
 def test_the_board_shows_who_has_fetched(server, name):
     server.admin.save(name, {"worker": hosts(1200), "ps": ["p:1"]})
     for task in ("tasks/worker/1100", "tasks/worker/0", "ranks/1200", "tasks/worker/0"):
@@ -193,7 +244,8 @@ def test_revoking_a_token_ends_its_wait(server, name):
     reader, path = server.api(server.token("reader", name)), f"/clusters/{name}/tasks/worker/0"
     seen = {"If-None-Match": reader.get(path).headers["etag"]}
     with ThreadPoolExecutor() as pool:
+        eventually(lambda: server.metric("clusterbook_waiters") == 0)
         waiting = pool.submit(reader.get, f"{path}?wait=50", headers=seen)
-        time.sleep(0.2)
+        eventually(lambda: server.metric("clusterbook_waiters") == 1)
         server.admin.delete(f"/tokens/{name}")
         assert waiting.result().status_code == 401

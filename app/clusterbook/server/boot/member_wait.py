@@ -1,6 +1,5 @@
 """Holds a member's request until its roll call has moved on."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from fastapi import Request
@@ -27,7 +26,7 @@ class MemberWait:
     key: Key
 
     async def for_stage(
-        self, sent: Arrival | Statement, attempt: Progress, stages: Collection[Stage], seconds: float
+        self, sent: Arrival | Statement, attempt: Progress, stages: tuple[Stage, ...], seconds: float
     ) -> Progress:
         """The member's attempt once it is at one of those stages, or as it stands when the wait ends."""
         if attempt.stage in stages:

@@ -86,7 +86,7 @@ async def place(delivery: Delivery, claim: Claim, request: Request, pins: bool) 
         address=seat.address,
         port=encoder.port_of(seat) or None,
         has_open_addresses=encoder.roster.has_open_addresses,
-        has_started=attempt is not None and attempt.stage == "started",
+        has_started=attempt.stage == "started" if attempt else bool(target.pin and target.pin.is_from_0_1),
         previous_address=previous_address,
     )
     return JSONResponse(found)

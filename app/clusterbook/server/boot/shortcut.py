@@ -53,7 +53,7 @@ class BootShortcut:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        found = _route(scope) if scope["type"] == "http" else None
+        found = route_for(scope) if scope["type"] == "http" else None
         if found is None:
             await self.app(scope, receive, send)
             return
@@ -62,7 +62,8 @@ class BootShortcut:
         await response(scope, receive, send)
 
 
-def _route(scope: Scope) -> tuple[Callable[..., Awaitable[Response]], list[Any]] | None:
+def route_for(scope: Scope) -> tuple[Callable[..., Awaitable[Response]], list[Any]] | None:
+    """The function and its first arguments, if the request can take the short cut."""
     path = _SEAT_PATH.fullmatch(scope["path"], len(scope["root_path"]))
     if path is None:
         return None

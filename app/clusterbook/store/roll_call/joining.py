@@ -64,6 +64,8 @@ def _take_seat(ledger: Ledger, plan: Plan, arrival: Arrival) -> None:
         if attempt and attempt.is_active:
             ledger.fail(attempt, causes.came_back(member))
         attempt = ledger.begin_attempt(plan.roster.seat_count())
+        if plan.pin.is_from_0_1:  # Its tasks started with no roll call, and this one is coming back.
+            attempt.stage = "started"
     elif attempt.stage != "started" and attempt.cause and arrival.may_linger:
         raise Late(attempt.cause)
 
