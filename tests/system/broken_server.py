@@ -51,7 +51,7 @@ def lost_write():
 
 
 def boot_path():
-    """A boot fetch that reaches FastAPI's router gets 418, and one of the cluster `broken` raises."""
+    """A boot fetch that reaches FastAPI's router gets 418, and any read of the cluster `broken` raises."""
     route, answer = APIRouter.__call__, Delivery.answer
 
     async def route_all_but_fetches(self, scope, receive, send):

@@ -17,3 +17,4 @@ def test_the_short_cut_is_taken_and_an_error_on_it_is_answered_logged_and_counte
         assert server.metric('clusterbook_requests_total{method="GET",route="get_task",status="500"}') == 1
         eventually(lambda: "GET /api/v1/clusters/broken/tasks/worker/0 500" in server.log.read_text())
         assert "RuntimeError: broken on purpose" in server.log.read_text()
+        assert server.admin.get("/clusters/broken").json() == failed.json()  # The ordinary way.

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
+from starlette.types import ASGIApp
 
 from clusterbook import __version__
 from clusterbook.errors import ClusterbookError
@@ -30,8 +31,14 @@ from clusterbook.store.database import Database
 _LOOK_UP_THREADS = 16
 
 
+class _Application(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        """The Gate comes first, so that it sees every error, and the short cut skips all of FastAPI."""
+        return Gate(BootShortcut(super().build_middleware_stack()))
+
+
 def create_app(database: Database, settings: Settings | None = None) -> FastAPI:
-    app = FastAPI(
+    app = _Application(
         title="Clusterbook",
         version=__version__,
         summary="Versioned, checked TensorFlow cluster definitions, served to every task at boot.",
@@ -44,13 +51,16 @@ def create_app(database: Database, settings: Settings | None = None) -> FastAPI:
     )
     app.state.database = database
     app.state.settings = settings or Settings()
-    app.add_middleware(BootShortcut)
-    app.add_middleware(Gate)  # The last one added is the first that a request meets.
+    app.add_exception_handler(Exception, _leave_to_the_gate)
     for kind in (ClusterbookError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _handle)
     api.install(app)
     pages.install(app)
     return app
+
+
+async def _leave_to_the_gate(request: Request, raised: Exception) -> Response:
+    raise raised
 
 
 async def _handle(request: Request, raised: Exception) -> Response:

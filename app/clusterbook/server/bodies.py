@@ -6,7 +6,8 @@ Then a large one waits its turn to be read back.
 
 import asyncio
 import errno
-from contextlib import AsyncExitStack, suppress
+import logging
+from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 
 from starlette.requests import ClientDisconnect
@@ -20,11 +21,14 @@ from clusterbook.server.pages.posts import MAX_FORM_BYTES
 from clusterbook.server.paths import is_page
 from clusterbook.wire.limits import check_size
 
+log = logging.getLogger(__name__)
+
 _SMALL = 64 * 1024
 # A client that sends less than this in CLIENT_MAY_STALL seconds has stalled, though it may still trickle.
 _LEAST_PROGRESS = 4096
 _LONGEST_WAIT_FOR_A_TURN = 60
 _LONGEST_DISCARD = 2
+_LONGEST_PAUSE_IN_DISCARD = 0.25
 _BUSY = "The server is receiving too many large requests at once. Try again shortly."
 
 
@@ -32,18 +36,18 @@ class Stalled(ClusterbookError):
     status = 408
 
 
-class Body(AsyncExitStack):
+class Body:
     """Stands between one request and the engine. Nothing is read until the route asks."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, allowances: Allowances) -> None:
-        super().__init__()
         self._scope, self._receive, self._send, self._allowances = scope, receive, send, allowances
-        self._file = self.enter_context(SpooledTemporaryFile(_SMALL))  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_SMALL)  # noqa: SIM115
         self._headers = headers.by_name(scope)
         self._announced = int(self._headers.get(b"content-length", 0))
         self._has_body = self._announced > 0 or b"transfer-encoding" in self._headers
         self._size = 0
-        self._is_whole = self._is_handed_over = self._has_turn = False
+        self._is_whole = self._is_handed_over = False
+        self._turn: asyncio.Semaphore | None = None
         self._failure: Exception | None = None
 
     async def receive(self) -> Message:
@@ -52,17 +56,22 @@ class Body(AsyncExitStack):
         if self._failure:  # Each time, since an error page may ask for the form again.
             raise self._failure
         if self._is_handed_over:
+            self._end_turn()  # The route is only waiting now, perhaps for minutes.
             return await self._receive()  # All that can follow is the client's leaving.
         piece = self._file.read(MIB)
         self._is_handed_over = self._file.tell() == self._size
         return {"type": "http.request", "body": piece, "more_body": not self._is_handed_over}
 
     async def send(self, message: Message) -> None:
-        if message["type"] == "http.response.start" and isinstance(self._failure, Stalled):
-            message = {**message, "headers": [*message["headers"], (b"connection", b"close")]}
-        elif message["type"] == "http.response.start" and self._has_body and not self._is_whole:
-            await self._discard_the_rest()
-        if self._has_turn and len(message.get("body", b"")) > _SMALL:
+        if message["type"] == "http.response.start" and self._has_body and not self._is_whole:
+            self._failure = self._failure or ClientDisconnect()  # From here on, nobody may read it.
+            has_stalled = isinstance(self._failure, Stalled)
+            if has_stalled:
+                message = {**message, "headers": [*message["headers"], (b"connection", b"close")]}
+            if has_stalled or not await self._discard_the_rest():
+                # Granian leaves the connection open if the answer overtakes the cancelling of a `receive`.
+                await asyncio.sleep(0.1)
+        if self._turn and len(message.get("body", b"")) > _SMALL:
             await self._send_as_it_is_read(message)
         else:
             await self._send(message)
@@ -71,6 +80,16 @@ class Body(AsyncExitStack):
         self._failure = Unavailable(_BUSY)
         self._allow(0)
 
+    def close(self) -> None:
+        self._end_turn()
+        with suppress(OSError):  # On a full disk, the last of the buffer cannot be written.
+            self._file.close()
+
+    def _end_turn(self) -> None:
+        if self._turn:
+            self._turn.release()
+            self._turn = None
+
     async def _collect(self) -> None:
         allowance = self._allowances.known if self._scope["state"]["caller"] else self._allowances.unknown
         try:
@@ -78,22 +97,19 @@ class Body(AsyncExitStack):
                 await self._read_to_the_end(allowance)
                 if self._size > _SMALL and not self._failure:
                     self._allow(_LONGEST_WAIT_FOR_A_TURN)
-                    await self.enter_async_context(allowance.turns)
-                    self._has_turn = True
+                    await allowance.turns.acquire()
+                    self._turn = allowance.turns
         except TimeoutError:
             stalled = Stalled(f"The request's body stopped arriving for {CLIENT_MAY_STALL} s. Send it again.")
             self._failure = self._failure or (Unavailable(_BUSY) if self._is_whole else stalled)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            self._failure = StorageFull("The server's temporary disk is full, so nothing was saved.")
+            self._failure = _spooling_failed(error)
         except (TooLarge, ClientDisconnect) as error:
             self._failure = error
         finally:
             allowance.release(self)
         if self._failure:
-            with suppress(OSError):
-                self._file.close()
+            self.close()
 
     async def _read_to_the_end(self, allowance: Allowance) -> None:
         self._check_size(self._announced)
@@ -125,14 +141,16 @@ class Body(AsyncExitStack):
         if not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
-    async def _discard_the_rest(self) -> None:
-        """Lets a refused client end its upload. If cut off, many report only a broken pipe."""
+    async def _discard_the_rest(self) -> bool:
+        """Lets a refused client end its upload, since many report only a broken pipe. False if it did not."""
         if b"expect" in self._headers and not self._size:  # It has not been asked to send its body.
-            return
+            return True
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_DISCARD):
-                while (await asyncio.wait_for(self._receive(), 0.25)).get("more_body"):
+                while (await asyncio.wait_for(self._receive(), _LONGEST_PAUSE_IN_DISCARD)).get("more_body"):
                     pass
+            return True
+        return False
 
     async def _send_as_it_is_read(self, message: Message) -> None:
         """A page hands a large form back. Sent at once, it would sit in memory after its turn had ended."""
@@ -144,3 +162,10 @@ class Body(AsyncExitStack):
             except TimeoutError:
                 raise ClientDisconnect from None
         await self._send({**message, "body": b""})
+
+
+def _spooling_failed(error: OSError) -> Unavailable:
+    log.error("Cannot keep a request's body in the temporary folder: %s", error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return StorageFull("The server's temporary disk is full, so nothing was saved. Free some space.")
+    return Unavailable("The server cannot take a large request now, and its log has the cause.")

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import closing
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -45,7 +46,7 @@ class Gate:
         elif scope["method"] in ("GET", "HEAD"):  # No route reads the body of one.
             await self._answer(scope, receive, send)
         else:
-            async with Body(scope, receive, send, self._allowances) as body:
+            with closing(Body(scope, receive, send, self._allowances)) as body:
                 await self._answer(scope, body.receive, body.send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:

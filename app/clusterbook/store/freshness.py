@@ -20,7 +20,7 @@ _QUERY = "SELECT sequence, hash FROM head"
 
 class HeadReader(Protocol):
     async def read(self) -> HeadMark:
-        """The head, as of some moment after this call began."""
+        """The head, as of some moment after the caller's request arrived."""
 
     async def close(self) -> None: ...
 
@@ -32,17 +32,27 @@ def head_reader(database: Database) -> HeadReader:
 
 
 class _Sqlite:
-    """A WAL reader never waits for a writer, so this takes microseconds and needs no thread."""
+    """A WAL reader never waits for a writer, so this takes microseconds and needs no thread.
+
+    Tasks that were already queued on the event loop when a query ran share its answer, since their requests
+    had arrived by then. The loop runs its queue in order, so `_forget` comes before any later task.
+    """
 
     def __init__(self, path: Path) -> None:
         self._connection = sqlite3.connect(path, isolation_level=None, timeout=1)
+        self._head: HeadMark | None = None
 
     async def read(self) -> HeadMark:
-        try:
-            head: HeadMark = self._connection.execute(_QUERY).fetchone()
-        except sqlite3.Error as error:
-            raise outage(error) from error
-        return head
+        if self._head is None:
+            asyncio.get_running_loop().call_soon(self._forget)
+            try:
+                self._head = cast(HeadMark, self._connection.execute(_QUERY).fetchone())
+            except sqlite3.Error as error:
+                raise outage(error) from error
+        return self._head
+
+    def _forget(self) -> None:
+        self._head = None
 
     async def close(self) -> None:
         self._connection.close()

@@ -7,7 +7,7 @@ import uvicorn
 import uvloop
 
 from clusterbook.server.engines import BACKLOG, LOGGING, WORKER_MAY_STALL, Listener
-from clusterbook.server.engines.uvicorn_protocol import Protocol
+from clusterbook.server.engines.uvicorn_protocol import Protocol, keep_closing_stalled_connections
 from clusterbook.server.limits import CLIENT_MAY_STALL
 from clusterbook.server.stopping import TIME_TO_FINISH
 
@@ -38,9 +38,10 @@ def run(listener: Listener) -> None:
 
 
 class Loop(uvloop.Loop):
-    """uvicorn has no option for the time that a TLS handshake may take, which would be a minute."""
+    """uvicorn has no option for the time that a client may take over a TLS handshake or a request's head."""
 
     async def create_server(self, *arguments: Any, **options: Any) -> Any:
+        keep_closing_stalled_connections()
         if options.get("ssl"):
             options["ssl_handshake_timeout"] = CLIENT_MAY_STALL
         return await super().create_server(*arguments, **options)

@@ -1,16 +1,28 @@
 """What uvicorn's connections lack and granian's have: limits on a request's head, and `Upgrade` ignored.
 
-httptools does all the parsing. The methods here are its callbacks and asyncio's.
+httptools does all the parsing. The methods here are callbacks: its own, asyncio's and uvicorn's.
 """
 
 import asyncio
 import socket
-from collections.abc import Callable
+import time
 
-from httptools import HttpParserUpgrade, HttpRequestParser
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from clusterbook.server.limits import CLIENT_MAY_STALL, HEAD_TOO_LARGE, MAX_HEAD_BYTES
+
+# Connections that owe a request's head, and since when. While a request is answered, the Gate keeps watch.
+_idle_since: dict[asyncio.BaseTransport, float] = {}
+
+
+def keep_closing_stalled_connections() -> None:
+    """One sweep a second costs less than a timer for each connection."""
+    asyncio.get_running_loop().call_later(1, keep_closing_stalled_connections)
+    too_old = time.monotonic() - CLIENT_MAY_STALL
+    for transport, since in list(_idle_since.items()):
+        if since < too_old:
+            transport.close()
 
 
 class Protocol(HttpToolsProtocol):
@@ -20,17 +32,21 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.parser = _Parser(self, self._start_over)
-        self._idle_since = self.loop.time()
-        self._timer = self.loop.call_later(CLIENT_MAY_STALL, self._close_if_stalled)
+        _idle_since[transport] = time.monotonic()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._timer.cancel()
+        _idle_since.pop(self.transport, None)
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
-        super().data_received(data)
+        try:
+            self.parser.feed_data(data)
+        except HttpParserUpgrade as upgrade:
+            [end_of_head] = upgrade.args
+            self._start_over(data[end_of_head:])
+        except HttpParserError:
+            self.send_400_response("This is not a valid HTTP/1.1 request.")
         if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(HEAD_TOO_LARGE)
 
@@ -50,6 +66,7 @@ class Protocol(HttpToolsProtocol):
             self._head_without_upgrade = b"\r\n".join(lines) + b"\r\n\r\n"
             return
         self._unanswered += 1
+        _idle_since.pop(self.transport, None)
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -62,8 +79,12 @@ class Protocol(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._unanswered -= 1
-        self._idle_since = self.loop.time()
+        if not self._unanswered and not self.transport.is_closing():
+            _idle_since[self.transport] = time.monotonic()
         super().on_response_complete()
+
+    def timeout_keep_alive_handler(self) -> None:
+        """The sweep closes idle connections too."""
 
     def _start_over(self, after_head: bytes) -> None:
         """httptools skips the body of a request that offers an upgrade, as Java and curl do for HTTP/2.
@@ -72,29 +93,5 @@ class Protocol(HttpToolsProtocol):
         """
         head, self._head_without_upgrade = self._head_without_upgrade, b""
         if head:
-            self.parser = _Parser(self, self._start_over)
-            self.parser.feed_data(head + after_head)
-
-    def _close_if_stalled(self) -> None:
-        """The next head must be whole in time. While a request is being answered, the Gate keeps watch."""
-        idle_for = 0 if self._unanswered else self.loop.time() - self._idle_since
-        if idle_for >= CLIENT_MAY_STALL:
-            self.transport.close()
-        else:
-            self._timer = self.loop.call_later(CLIENT_MAY_STALL - idle_for, self._close_if_stalled)
-
-
-class _Parser(HttpRequestParser):
-    """Hands on the bytes that follow a head with `Upgrade`, which uvicorn would drop."""
-
-    def __init__(self, protocol: Protocol, on_upgrade: Callable[[bytes], None]) -> None:
-        super().__init__(protocol)
-        self._on_upgrade = on_upgrade
-        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn sets on its own parser.
-
-    def feed_data(self, data: bytes) -> None:  # type: ignore[override]
-        try:
-            super().feed_data(data)
-        except HttpParserUpgrade as upgrade:
-            [end_of_head] = upgrade.args
-            self._on_upgrade(data[end_of_head:])
+            self.parser = HttpRequestParser(self)
+            self.data_received(head + after_head)

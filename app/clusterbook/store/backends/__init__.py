@@ -4,7 +4,7 @@ import json
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol, TypeAlias
 
-from sqlalchemy import URL, Engine, create_engine
+from sqlalchemy import URL, Engine, Table, create_engine
 from sqlalchemy.dialects.postgresql import Insert as PostgresInsert
 from sqlalchemy.dialects.sqlite import Insert as SqliteInsert
 from sqlmodel import Session, SQLModel
@@ -22,7 +22,7 @@ class Backend(Protocol):
     def begin(self, purpose: Purpose, deadline: int) -> AbstractContextManager[Session]:
         """A session in a transaction. An exclusive write holds the write lock until the block ends."""
 
-    def insert(self, table: type[SQLModel]) -> SqliteInsert | PostgresInsert:
+    def insert(self, table: type[SQLModel] | Table) -> SqliteInsert | PostgresInsert:
         """An INSERT that can take an ON CONFLICT clause."""
 
 

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
-from sqlalchemy import URL, Connection, exc, text
+from sqlalchemy import URL, Connection, Table, exc, text
 from sqlalchemy.dialects import postgresql
 from sqlmodel import Session, SQLModel
 
@@ -79,7 +79,7 @@ class Postgres:
             finally:
                 driver.deadline = DEADLINE
 
-    def insert(self, table: type[SQLModel]) -> postgresql.Insert:
+    def insert(self, table: type[SQLModel] | Table) -> postgresql.Insert:
         return postgresql.insert(table)
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import URL, event
+from sqlalchemy import URL, Table, event
 from sqlalchemy.dialects import sqlite
 from sqlmodel import Session, SQLModel
 
@@ -37,7 +37,7 @@ class Sqlite:
             session.connection().exec_driver_sql("BEGIN" if purpose == "read" else "BEGIN IMMEDIATE")
             yield session
 
-    def insert(self, table: type[SQLModel]) -> sqlite.Insert:
+    def insert(self, table: type[SQLModel] | Table) -> sqlite.Insert:
         return sqlite.insert(table)
 
 
