@@ -155,7 +155,10 @@ def forwarder(port, listener=None):
 
 
 def gateway(upstream):
-    """Passes GETs on to a server. Each request first takes one of `faults`, or else `lasting`."""
+    """Passes requests on to a server. Each first takes one of `faults`, or else `lasting`.
+
+    A request whose body holds `withheld` is passed on, but its 200 never comes back.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -172,13 +175,19 @@ def gateway(upstream):
                 self.answer(fault, server.fault_headers, b"")
             else:
                 sent = {"Authorization": self.headers["Authorization"], "Accept-Encoding": "identity"}
-                real = httpx.get(upstream.url + self.path, headers=sent)
+                content = self.rfile.read(int(self.headers.get("content-length", 0)))
+                sent["Content-Type"] = "application/json"
+                url = upstream.url + self.path
+                real = httpx.request(self.command, url, headers=sent, content=content, timeout=PATIENCE)
+                if server.withheld and server.withheld in content and real.status_code == 200:
+                    self.rfile.read()
+                    return
                 headers, body = dict(real.headers), real.content
                 if fault == "no digest":
                     del headers["clusterbook-sha256"]
                 self.answer(real.status_code, headers, body[::-1] if fault == "damage" else body)
 
-        do_PUT = do_GET  # Only ever to meet a fault.
+        do_PUT = do_POST = do_GET
 
         def answer(self, status, headers, body):
             self.send_response(status)
@@ -192,5 +201,5 @@ def gateway(upstream):
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.faults, server.lasting, server.url = [], None, f"http://127.0.0.1:{server.server_port}"
-    server.fault_headers, server.times = {}, []
+    server.fault_headers, server.times, server.withheld = {}, [], None
     return _serving(server)

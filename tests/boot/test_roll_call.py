@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.boot.support import board, board_when, forwarder, loopback, port_of
+from tests.boot.support import board, board_when, forwarder, gateway, loopback, port_of
 from tests.support.cases import server_def
 from tests.support.servers import free_port
 
@@ -56,6 +56,17 @@ def test_the_program_can_bind_its_port_with_no_socket_options(sqlite_server, ran
     code = "import socket, sys; socket.socket().bind(('127.0.0.1', int(sys.argv[1])))"
     for process in [rank(i, program=[sys.executable, "-c", code, port_of(workers[i])]) for i in (0, 1)]:
         process.output()
+
+
+def test_a_task_that_hears_the_verdict_late_does_not_answer_for_its_program(sqlite_server, rank, name):
+    sqlite_server.admin.save(name, {"worker": ["*", "*"]})
+    port = free_port()
+    with gateway(sqlite_server) as late:
+        late.withheld = b'"proved"'
+        rank(0, CLUSTERBOOK_URL=late.url, CLUSTERBOOK_PORTS=port)
+        cluster_of(rank(1, program=STAY))
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", port))
 
 
 def test_a_taken_port_is_told_to_every_task_and_a_late_one(sqlite_server, rank, name):

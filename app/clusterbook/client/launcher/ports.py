@@ -7,7 +7,7 @@ import re
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -78,14 +78,13 @@ def _ephemeral_ports() -> range:
     return range(int(first), int(last) + 1)
 
 
-def _claim(port: int) -> socket.socket:
+@contextmanager
+def _claim(port: int) -> Iterator[None]:
     """An abstract Unix socket, which only Linux has, shares a port's scope and goes when its process does."""
     with ExitStack() as stack:
-        claim = stack.enter_context(socket.socket(socket.AF_UNIX))
         if sys.platform == "linux":
-            claim.bind(f"\0clusterbook/port/{port}")
-        stack.pop_all()
-    return claim
+            stack.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0clusterbook/port/{port}")
+        yield
 
 
 def _listen(port: int) -> socket.socket:

@@ -1,36 +1,19 @@
-"""Proves addresses: each task greets whoever dials its port, and checks the greetings of those it dials."""
+"""Proves addresses: a task dials its peers, and checks that each one's greeting is the right task's."""
 
-import json
-import selectors
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import dataclass
 from threading import Condition, Event, Thread
 
 from tenacity import Retrying, retry_if_result, wait_exponential
 
 from clusterbook.api_types.launches import Peer
-from clusterbook.text import printable, quote
+from clusterbook.client.launcher.greeting import LONGEST_LINE, Greeting
+from clusterbook.text import quote
 from clusterbook.wire.addresses import host_and_port
 from clusterbook.wire.roster import seat_name
 
 _DIAL_SECONDS = 5
-_LONGEST_GREETING = 2048
-
-
-@dataclass
-class Greeting:
-    cluster: str
-    launch: str
-    job: str
-    index: int
-    replica: int
-    machine: str
-    attempt_id: str | None = None  # Known once all have joined.
-
-    def __str__(self) -> str:
-        return printable(f"{seat_name(self.job, self.index, self.replica)} on {self.machine}")
 
 
 @dataclass(frozen=True)
@@ -85,54 +68,23 @@ def _is_final(fault: Fault | None) -> bool:
     return fault is None or not fault.may_pass
 
 
-@contextmanager
-def answering(listener: socket.socket, greeting: Greeting) -> Iterator[None]:
-    """Greets every caller, on a thread. At the end the listener is closed, so a program can bind its port."""
-    stop, stopped = socket.socketpair()
-    thread = Thread(target=_answer, args=(listener, greeting, stopped), daemon=True)
-    thread.start()
-    with listener, stopped:
-        try:
-            yield
-        finally:
-            stop.close()
-            thread.join()
-
-
-def _answer(listener: socket.socket, greeting: Greeting, stopped: socket.socket) -> None:
-    listener.setblocking(False)
-    with selectors.DefaultSelector() as selector:
-        selector.register(listener, selectors.EVENT_READ)
-        selector.register(stopped, selectors.EVENT_READ)
-        callers: set[socket.socket] = set()
-        while stopped not in (ready := [key.fileobj for key, _ in selector.select()]):
-            # A caller is hung up on only after it has spoken or left. Whoever closes first keeps the
-            # port in TIME_WAIT, which would stop a program that binds without SO_REUSEADDR.
-            for caller in callers.intersection(ready):
-                selector.unregister(caller)
-                callers.remove(caller)
-                caller.close()
-            if listener in ready:
-                with suppress(OSError):
-                    caller, _ = listener.accept()
-                    selector.register(caller, selectors.EVENT_READ)
-                    callers.add(caller)
-                    caller.sendall(json.dumps(asdict(greeting)).encode() + b"\n")
-        for caller in callers:
-            caller.close()
-
-
 def _dial(peer: Peer, own: Greeting) -> Fault | None:
     host, port = host_and_port(peer["address"])
     try:
         with socket.create_connection((host.strip("[]"), port), _DIAL_SECONDS) as connection:
-            heard = _greeting_from(connection)
+            fault = _judge(_greeting_from(connection), peer, own)
+            if fault is None:
+                _reply(connection, own)
+            return fault
     except (socket.gaierror, UnicodeError):
         return Fault(peer, f"the name {quote(host)} does not resolve")
     except TimeoutError:
         return Fault(peer, "the connection timed out, as it does behind a firewall")
     except OSError as error:
         return Fault(peer, str(error.strerror or error).lower())
+
+
+def _judge(heard: Greeting | None, peer: Peer, own: Greeting) -> Fault | None:
     if heard is None:
         return Fault(peer, "something listens there, but it is not a task at this roll call")
     if (heard.cluster, heard.launch) != (own.cluster, own.launch):
@@ -146,6 +98,14 @@ def _dial(peer: Peer, own: Greeting) -> Fault | None:
 
 
 def _greeting_from(connection: socket.socket) -> Greeting | None:
-    with suppress(OSError, ValueError, TypeError), connection.makefile("rb") as lines:
-        return Greeting(**json.loads(lines.readline(_LONGEST_GREETING)))
+    with suppress(OSError), connection.makefile("rb") as lines:
+        return Greeting.of(lines.readline(LONGEST_LINE))
     return None
+
+
+def _reply(connection: socket.socket, own: Greeting) -> None:
+    """Tells the peer that it has passed, and waits until it has heard."""
+    with suppress(OSError):
+        connection.sendall(own.line())
+        connection.shutdown(socket.SHUT_WR)
+        connection.recv(1)

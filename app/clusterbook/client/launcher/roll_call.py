@@ -11,12 +11,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple, NoReturn
 
-from clusterbook.api_types.launches import BEAT_SECONDS, Peer, Standing
+from clusterbook.api_types.launches import Peer, Standing
 from clusterbook.client.copies import Fetched
+from clusterbook.client.launcher.greeting import Greeter, Greeting
 from clusterbook.client.launcher.member import Member, fitted
 from clusterbook.client.launcher.own_host import own_host
 from clusterbook.client.launcher.ports import HeldPort, hold_free_port
-from clusterbook.client.launcher.proving import Dials, Greeting, answering
+from clusterbook.client.launcher.proving import Dials
 from clusterbook.client.launcher.seat import Seat, route_and_query
 from clusterbook.client.notices import notice
 from clusterbook.client.replica import Replica
@@ -30,6 +31,7 @@ Prepare = Callable[[Task], list[str]]
 
 _PROVING_SECONDS = 60
 _QUIET_SECONDS = 3
+_LONGEST_HOLD = 25  # Each request counts as a beat, and many proxies allow one 30 s.
 _GRACE_SECONDS = 5  # To reach the server once more, after `wait` has run out.
 
 
@@ -88,9 +90,9 @@ class RollCall:
         boot, member = self._boot, self._member
         launch, machine = str(boot.who.launch), self._joining["machine"]
         greeting = Greeting(boot.name, launch, member.job, member.index, boot.who.replica, machine)
-        with answering(port.listener, greeting):
+        with Greeter(port.listener, greeting) as greeter:
             joined = self._join()
-            greeting.attempt_id = joined.attempt_id
+            greeter.expect(joined.attempt_id, len(joined.peers))  # As many dial it as it dials.
             task = Task(boot.name, joined.fetched.version, joined.fetched.body, launch)
             try:
                 notes = prepare(task)
@@ -179,7 +181,7 @@ class RollCall:
 
     def _next_wait(self) -> int:
         """Short at first, so as to say soon for whom this task waits."""
-        seconds = BEAT_SECONDS if self._last_notice else _QUIET_SECONDS
+        seconds = _LONGEST_HOLD if self._last_notice else _QUIET_SECONDS
         return max(0, math.ceil(min(seconds, self._deadline - time.monotonic())))
 
     def _patience(self) -> float:
