@@ -8,7 +8,6 @@ import gc
 import os
 from collections import Counter
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any, Unpack
 
 import tensorflow as tf
@@ -89,7 +88,7 @@ def connect(name: str, *, outside: bool = False, **arguments: Unpack[StartArgume
 
 def session_config(name: str, **arguments: Unpack[FetchArguments]) -> Any:
     """The stored ConfigProto, for a `tf.compat.v1.Session`. It starts no task, so it needs no identity."""
-    task = replace(Boot.of(name, **arguments), whole_cluster=True).fetch()
+    task = driver.with_any_addresses(Boot.of(name, **arguments))
     variable = environment.GRPC_OPTIONS
     os.environ[variable] = environment.without_proxy(os.environ.get(variable, ""))
     _name_unknown_fields(task)

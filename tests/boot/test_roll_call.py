@@ -188,7 +188,7 @@ def test_an_evaluator_with_a_fixed_address_is_not_waited_for(sqlite_server, rank
     ("options", "words"),
     [
         (["--launch", "run-1", "--index", 0, "--size", 2, "--no-roll-call"], "only the roll call"),
-        (["--ref", 1, "--index", 0, "--size", 2], "launch"),
+        (["--ref", 1, "--index", 0, "--size", 2], "--launch"),
         (["--launch", "run-1", "--index", 0], "--size"),
         (["--launch", "run-1"], "1 or more tasks"),
     ],

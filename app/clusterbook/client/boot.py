@@ -74,9 +74,11 @@ class Boot:
 
     @classmethod
     def of(cls, name: str, size: int | None = None, **given: Unpack[FetchArguments]) -> "Boot":
-        service = connection(given.pop("url", None), given.pop("token", None))
-        timeout = given.pop("timeout", DEFAULT_TIMEOUT)
-        return cls(name, identify(name, size=size, **given), service, timeout)  # type: ignore[misc]
+        if unknown := given.keys() - FetchArguments.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        get = given.get
+        who = identify(name, get("job"), get("index"), get("replica"), get("launch"), get("ref"), size)
+        return cls(name, who, connection(get("url"), get("token")), get("timeout", DEFAULT_TIMEOUT))
 
     @property
     def copies(self) -> Copies:

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 import clusterbook.tensorflow as cbtf
 
+cbtf.session_config(sys.argv[1])  # It must not need the addresses, which may still be open.
 strategy = tf.distribute.ParameterServerStrategy(cbtf.ClusterResolver(sys.argv[1]))
 coordinator = tf.distribute.coordinator.ClusterCoordinator(strategy)
 with strategy.scope():

@@ -43,8 +43,30 @@ def whole_cluster(boot: Boot, wait: float) -> Task:
     return task
 
 
+def with_any_addresses(boot: Boot) -> Task:
+    """For reading the options, which need not wait until a launch has filled in the addresses."""
+    boot = replace(boot, whole_cluster=True)
+    try:
+        return boot.fetch()
+    except Conflict:
+        stored = _as_stored(boot)
+        if stored.has_open_addresses:
+            return stored
+        raise
+
+
 def _is_open(boot: Boot) -> bool:
-    return replace(boot, who=replace(boot.who, launch=None)).fetch().has_open_addresses
+    return _as_stored(boot).has_open_addresses
+
+
+def _as_stored(boot: Boot) -> Task:
+    """The launch's version, or the ref's if nothing is pinned yet."""
+    who = boot.who
+    with http.session(boot.service) as client:
+        pinned = boot.ask(client, lambda replica: who.launch and replica.pinned_version(who.launch))
+    if isinstance(pinned, Task):
+        return pinned
+    return replace(boot, who=replace(who, launch=None, ref=str(pinned or who.ref))).fetch()
 
 
 def _launch_of_step(boot: Boot) -> str | None:

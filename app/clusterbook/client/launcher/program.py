@@ -20,6 +20,8 @@ from clusterbook.client.launcher import terminal
 _FOR_THE_GROUP = {Signals[f"SIG{name}"] for name in ("INT", "QUIT", "HUP", "TSTP", "CONT", "WINCH")}
 _FOR_THE_PROGRAM = {Signals[f"SIG{name}"] for name in ("TERM", "USR1", "USR2", "ALRM", "ABRT", "URG", "XCPU")}
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+# It ignores what it can, since Slurm signals every process of a step.
+_GUARD = """trap '' HUP INT QUIT TERM USR1 USR2 ALRM; read line || { kill -KILL "-$1"; rm -rf "$2"; }"""
 
 
 def run(command: list[str], variables: Mapping[str, str], outputs: Mapping[int, int], folder: Path) -> int:
@@ -92,19 +94,19 @@ def _send(target: int, number: int) -> None:
 
 @contextmanager
 def _guarded(pid: int, folder: Path) -> Iterator[None]:
+    """SIGKILL cannot be passed on. So a shell waits on a pipe, and cleans up if that closes unwritten."""
     reader, writer = os.pipe()
-    command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")), str(pid), str(folder)]
-    guard = os.posix_spawn(
-        sys.executable,
-        command,
-        os.environ,
-        file_actions=[(os.POSIX_SPAWN_DUP2, reader, 0)],
-        setsid=True,
-        setsigmask=signal.valid_signals(),  # Slurm signals every process of a step.
-    )
-    os.close(reader)
-    yield
-    with suppress(OSError):
-        os.write(writer, b".")
-        os.waitpid(guard, 0)
-    os.close(writer)
+    with suppress(OSError):  # An image may have no shell. A container's end takes its processes anyway.
+        os.posix_spawn(
+            "/bin/sh",
+            ["sh", "-c", _GUARD, "clusterbook-guard", str(pid), str(folder)],
+            os.environ,
+            file_actions=[(os.POSIX_SPAWN_DUP2, reader, 0)],
+            setsid=True,
+        )
+    try:
+        yield
+        os.write(writer, b"ended\n")
+    finally:
+        os.close(reader)
+        os.close(writer)

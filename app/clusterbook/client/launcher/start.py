@@ -24,6 +24,7 @@ from clusterbook.text import quote
 from clusterbook.wire.addresses import host_and_port
 
 DEFAULT_WAIT = 900.0
+_HOW_TO_GIVE_ONE = 'A launch id is given with --launch run-42, launch="run-42" or CLUSTERBOOK_LAUNCH.'
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,15 @@ def fetch_to_start(boot: Boot) -> Task:
     try:
         task = boot.fetch()
     except Conflict as refusal:
-        raise Conflict(f"{refusal} {'' if who.launch else who.advice}".strip()) from None
+        if who.launch:
+            raise
+        raise Conflict(f"{refusal} This process has no launch id. {who.advice or _HOW_TO_GIVE_ONE}") from None
     processes = task.size + task.extra_replicas
     if who.launch is None and who.version is None and processes > 1:
         raise Invalid(
             f"The {processes:,} tasks of {quote(boot.name)} must start from one version, and "
-            f"{quote(who.ref)} can move between their starts. Give them all the same launch id "
-            '(--launch run-42, launch="run-42" or CLUSTERBOOK_LAUNCH), or the same version number '
-            f"(--ref {task.version} or ref={task.version}). {who.advice}".strip()
+            f"{quote(who.ref)} can move between their starts. Give them all the same launch id, or the same "
+            f"version number (--ref {task.version} or ref={task.version}). {who.advice or _HOW_TO_GIVE_ONE}"
         )
     return task
 
