@@ -22,7 +22,7 @@ class Machines(ExitStack):
         super().__init__()
         self.folder, self.server, self.holders = Path(folder), server, {}
 
-    def __enter__(self):
+    def start(self):
         require(os.geteuid() == 0 and shutil.which("ip"), "iproute2, for root,")
         (self.folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
         for name in ADDRESSES:

@@ -38,7 +38,7 @@ class Slurm(ExitStack):
         super().__init__()
         self.machines = machines
 
-    def __enter__(self):
+    def start(self):
         require(shutil.which("slurmd") and shutil.which("munged"), "Slurm")
         # Not under pytest's folder, whose path is too long for a socket.
         self.folder = folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))

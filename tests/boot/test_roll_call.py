@@ -224,6 +224,29 @@ def test_the_jobs_of_a_jobset_each_count_from_0(sqlite_server, tasks, name):
     assert "worker/0" in one_cause(sqlite_server, name, *two_replicas_of_one_job)
 
 
+@pytest.mark.parametrize(
+    ("ending", "state", "code"),
+    [("sys.exit(3)", "failed", 3), ("sys.exit('no data')", "failed", 1), ("catch()", "succeeded", None)],
+)
+def test_a_task_started_in_its_own_process_reports_its_status(
+    sqlite_server, tasks, name, ending, state, code
+):
+    """The TensorFlow helpers start their tasks so."""
+    sqlite_server.admin.save(name, {"worker": ["*"]})
+    program = f"""
+import contextlib, sys
+from clusterbook.client.launcher import in_process
+def catch():
+    with contextlib.suppress(SystemExit):
+        sys.exit(2)
+for _ in range(2):
+    in_process.start("{name}", lambda task: [], launch="run-1")
+{ending}"""
+    assert tasks.spawn(sys.executable, "-c", program).wait() == (code or 0)
+    seen = board(sqlite_server, name)
+    assert (seen["state"], seen["attempt"], seen["tasks"][0]["exit_code"]) == (state, 1, code)
+
+
 def test_a_guessed_id_that_recurs_after_the_ref_has_moved_is_refused(sqlite_server, tasks, name):
     sqlite_server.admin.save(name, {"worker": ["*"]})
     mpi = {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 1, "PMIX_NAMESPACE": "prterun-node-1@1"}

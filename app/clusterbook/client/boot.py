@@ -76,9 +76,10 @@ class Boot:
     def of(cls, name: str, size: int | None = None, **given: Unpack[FetchArguments]) -> "Boot":
         if unknown := given.keys() - FetchArguments.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        get = given.get
-        who = identify(name, get("job"), get("index"), get("replica"), get("launch"), get("ref"), size)
-        return cls(name, who, connection(get("url"), get("token")), get("timeout", DEFAULT_TIMEOUT))
+        task = given.get("job"), given.get("index"), given.get("replica")
+        who = identify(name, *task, given.get("launch"), given.get("ref"), size)
+        service = connection(given.get("url"), given.get("token"))
+        return cls(name, who, service, given.get("timeout", DEFAULT_TIMEOUT))
 
     @property
     def copies(self) -> Copies:
