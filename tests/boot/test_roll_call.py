@@ -234,15 +234,17 @@ def test_a_task_started_in_its_own_process_reports_its_status(
     """The TensorFlow helpers start their tasks so."""
     sqlite_server.admin.save(name, {"worker": ["*"]})
     program = f"""
-import contextlib, sys
+import contextlib, sys, threading
 from clusterbook.client.launcher import in_process
 def catch():
     with contextlib.suppress(SystemExit):
         sys.exit(2)
+    threading.Thread(target=sys.exit, args=[2]).start()
 for _ in range(2):
     in_process.start("{name}", lambda task: [], launch="run-1")
 {ending}"""
-    assert tasks.spawn(sys.executable, "-c", program).wait() == (code or 0)
+    process = tasks.spawn(sys.executable, "-c", program)
+    assert process.wait() == (code or 0) and "Traceback" not in process.err.read_text()
     seen = board(sqlite_server, name)
     assert (seen["state"], seen["attempt"], seen["tasks"][0]["exit_code"]) == (state, 1, code)
 

@@ -2,11 +2,11 @@
 
 import atexit
 import os
-import sys
 from contextlib import ExitStack
 from typing import Unpack
 
 from clusterbook.client.boot import Boot, FetchArguments
+from clusterbook.client.launcher import exit_status
 from clusterbook.client.launcher.identity import Identity
 from clusterbook.client.launcher.member import Member
 from clusterbook.client.launcher.roll_call import Prepare
@@ -36,35 +36,12 @@ def start(name: str, prepare: Prepare, **arguments: Unpack[StartArguments]) -> T
         stack = ExitStack()
         _tasks[name, boot.who], member = stack.enter_context(started(boot, options, prepare))
         if member:
-            stack.callback(_report_exit, member, _ExitWatch(), os.getpid())
+            exit_status.watch()
+            stack.callback(_report_exit, member, os.getpid())
         atexit.register(stack.close)
     return _tasks[name, boot.who]
 
 
-class _ExitWatch:
-    """Python does not tell an exit handler the status, so this notes each call of `sys.exit`."""
-
-    def __init__(self) -> None:
-        self._real_exit, sys.exit = sys.exit, self._exit  # type: ignore[assignment]
-        self._last: SystemExit | None = None
-
-    def status(self) -> int | None:
-        if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):  # An exception ended the program.
-            return 1
-        trace = self._last and self._last.__traceback__
-        if not self._last or not trace or trace.tb_frame.f_back:  # It was caught before the outermost frame.
-            return None
-        code = self._last.code or 0
-        return code % 256 if isinstance(code, int) else 1
-
-    def _exit(self, status: str | int | None = None) -> None:
-        try:
-            self._real_exit(status)
-        except SystemExit as raised:
-            self._last = raised
-            raise
-
-
-def _report_exit(member: Member, watch: _ExitWatch, pid: int) -> None:
+def _report_exit(member: Member, pid: int) -> None:
     if os.getpid() == pid:  # A forked child inherits the handler.
-        member.mention("exited", exit_code=watch.status())
+        member.mention("exited", exit_code=exit_status.seen())
