@@ -4,8 +4,14 @@ import math
 
 from benchmarks.boot import ENCODINGS, SIZES, Rates
 
-COLOURS = {"Clusterbook": "#2456d6", "Consul": "#c2477f", "etcd": "#b07a1e", "nginx": "#8a93a3"}
-_PANEL, _LABELS, _ROW = 440, 96, 17
+COLOURS = {
+    "Clusterbook": "#2456d6",
+    "Clusterbook on granian": "#16378f",
+    "Consul": "#c2477f",
+    "etcd": "#b07a1e",
+    "nginx": "#8a93a3",
+}
+_PANEL, _LABELS, _ROW = 490, 146, 17
 
 
 def svg(rates: Rates) -> str:

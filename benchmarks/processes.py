@@ -26,7 +26,11 @@ def cpu_seconds(*pids: int) -> float:
     )
 
 
+def own_peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 def peak_megabytes(pid: int) -> float:
     """With that of the process's children, as granian's worker is one."""
-    statuses = (Path(f"/proc/{member}/status").read_text() for member in family(pid))
-    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
+    return sum(map(own_peak_megabytes, family(pid)))

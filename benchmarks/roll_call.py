@@ -16,7 +16,7 @@ import httpx
 import uvloop
 
 from benchmarks import crowd, inputs, stores
-from benchmarks.processes import cpu_seconds, peak_megabytes
+from benchmarks.processes import cpu_seconds, own_peak_megabytes, peak_megabytes
 from benchmarks.stores import Store
 from tests.support.servers import CLUSTERBOOK, Server, Terminal, eventually, unique
 
@@ -192,10 +192,12 @@ def start_rows() -> list[list[str]]:
         tasks.append(start(3))
         last_start = max(float(task.stdout.readline()) for task in tasks)
         joined = datetime.fromisoformat(board()["fetches"][3]["time"]).timestamp()
+        own_memory = max(own_peak_megabytes(task.pid) for task in tasks)
         memory = max(peak_megabytes(task.pid) for task in tasks)
     return [
         ["four tasks under `clusterbook run`", "result"],
         ["from the last one's join until every program runs", f"{last_start - joined:.2f} s"],
         ["from the start of the last one's command", f"{last_start - begun:.2f} s"],
-        ["the most memory that a `run` has held, with its small program", f"{memory:.0f} MB"],
+        ["the most memory that a `run` has held", f"{own_memory:.0f} MB"],
+        ["the same with its guard process and the program, `cat`", f"{memory:.0f} MB"],
     ]

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from clusterbook.errors import Conflict, NotFound
@@ -25,7 +25,8 @@ class Selector(NamedTuple):
     job_size: int | None = None  # or how many of this job.
 
 
-class Seat(NamedTuple):
+@dataclass(slots=True)
+class Seat:
     job: str
     task_index: int
     replica: int
@@ -51,28 +52,35 @@ def seat_name(job: str, index: int, replica: int = 0) -> str:
 
 
 class _Job:
-    def __init__(self, name: str, tasks: Tasks) -> None:
+    """In its methods, `added` is how many tasks a launch has beyond the cluster's stored ones."""
+
+    def __init__(self, name: str, tasks: Tasks, stored_first_rank: int, follows_growing_job: bool) -> None:
         self.name = name
+        self._stored_first_rank, self._follows_growing_job = stored_first_rank, follows_growing_job
         self.indices = array("i", tasks)
         self.addresses = list(tasks.values())
+        self._last = len(tasks) - 1  # The last stored task's position.
         self.grows = bool(tasks) and takes_rest(self.addresses[-1])
         if self.grows:
             self.addresses[-1] = self.addresses[-1].removesuffix("+")
         # Worded now, in a thread, so that refusing a wrong index later costs nothing.
         self.index_ranges = index_ranges(list(tasks))
 
-    def seat(self, position: int, replica: int, first_rank: int) -> Seat:
+    def first_rank(self, added: int) -> int:
+        return self._stored_first_rank + added if self._follows_growing_job else self._stored_first_rank
+
+    def seat(self, position: int, replica: int, added: int) -> Seat:
         """A position past the stored tasks is one that the `+` adds."""
-        stored = min(position, len(self.indices) - 1)
+        stored = position if position <= self._last else self._last
         index = self.indices[stored] + position - stored
-        return Seat(self.name, index, replica, first_rank + position, self.addresses[stored])
+        return Seat(self.name, index, replica, self.first_rank(added) + position, self.addresses[stored])
 
     def position(self, index: int, added: int) -> int:
         position = bisect_left(self.indices, index)
         if position < len(self.indices) and self.indices[position] == index:
             return position
         if added and self.indices[-1] < index <= self.indices[-1] + added:
-            return len(self.indices) - 1 + index - self.indices[-1]
+            return self._last + index - self.indices[-1]
         tasks = f"{self.index_ranges}, and the next {added:,}" if added else self.index_ranges
         raise NotFound(f"Job {quote(self.name)} has no task {index}. Its tasks are {tasks}.")
 
@@ -81,10 +89,16 @@ class Roster:
     """Where a job ends in `+`, the seats depend on a launch's `size`, which counts the tasks of all jobs."""
 
     def __init__(self, jobs: Topology) -> None:
-        self._jobs = [_Job(name, tasks) for name, tasks in jobs.items()]
-        self._numbers = {name: number for number, name in enumerate(jobs)}
-        *self._first_ranks, self.stored_size = accumulate(map(len, jobs.values()), initial=0)
-        self.growing_job = next((job.name for job in self._jobs if job.grows), None)
+        self._jobs: list[_Job] = []
+        self.stored_size = 0
+        self.growing_job: str | None = None
+        for name, tasks in jobs.items():
+            job = _Job(name, tasks, self.stored_size, follows_growing_job=self.growing_job is not None)
+            self._jobs.append(job)
+            self.stored_size += len(tasks)
+            if job.grows:
+                self.growing_job = name
+        self._by_name = {job.name: job for job in self._jobs}
 
         addresses = [address for job in self._jobs for address in job.addresses]
         self.has_open_addresses = any(map(is_open, addresses))
@@ -103,7 +117,7 @@ class Roster:
         """The launch's size, or None if it is left open and the selector does not tell."""
         size = selector.size
         if selector.job is not None and selector.job_size is not None:
-            job = self._jobs[self._number_of(selector.job)]
+            job = self._job(selector.job)
             _check_count(selector.job_size, len(job.indices), job.grows, f"job {quote(job.name)}")
             if job.grows and size is None:
                 size = self.stored_size - len(job.indices) + selector.job_size
@@ -114,17 +128,19 @@ class Roster:
 
     def seat(self, selector: Selector) -> Seat:
         size = self.size_for(selector) or self.stored_size
-        if selector.job is None:
-            if not 0 <= selector.number < size:
-                raise NotFound(f"There is no rank {selector.number}. The ranks are 0 to {size - 1}.")
-            jobs = range(len(self._jobs))
-            number = bisect_right(jobs, selector.number, key=lambda job: self._first_rank(job, size)) - 1
-            position = selector.number - self._first_rank(number, size)
+        added = size - self.stored_size
+        if selector.job is not None:
+            job = self._job(selector.job)
+            position = job.position(selector.number, added if job.grows else 0)
+        elif 0 <= selector.number < size:
+            job = self._jobs[
+                bisect_right(self._jobs, selector.number, key=lambda job: job.first_rank(added)) - 1
+            ]
+            position = selector.number - job.first_rank(added)
         else:
-            number = self._number_of(selector.job)
-            position = self._jobs[number].position(selector.number, self._added(number, size))
-        seat = self._jobs[number].seat(position, selector.replica, self._first_rank(number, size))
-        if seat.replica >= (count := replica_count(seat.addresses)):
+            raise NotFound(f"There is no rank {selector.number}. The ranks are 0 to {size - 1}.")
+        seat = job.seat(position, selector.replica, added)
+        if seat.replica and seat.replica >= (count := replica_count(seat.addresses)):
             raise NotFound(
                 f"{seat.job}/{seat.task_index} has no replica {seat.replica}. "
                 f"It has {plural(count, 'replica')}, numbered from 0."
@@ -133,14 +149,13 @@ class Roster:
 
     def seats(self, size: int | None = None) -> Iterator[Seat]:
         """In rank order."""
-        size = size or self.stored_size
-        for number, job in enumerate(self._jobs):
-            first_rank = self._first_rank(number, size)
-            for position in range(len(job.indices) + self._added(number, size)):
-                seat = job.seat(position, 0, first_rank)
-                yield seat
-                for replica in range(1, replica_count(seat.addresses)):
-                    yield seat._replace(replica=replica)
+        added = size - self.stored_size if size else 0
+        for job in self._jobs:
+            for position in range(len(job.indices) + (added if job.grows else 0)):
+                first = job.seat(position, 0, added)
+                yield first
+                for replica in range(1, replica_count(first.addresses)):
+                    yield job.seat(position, replica, added)
 
     def filled(self, addresses: Mapping[str, str], size: int | None) -> Topology:
         """The jobs with each open address replaced by the one that `addresses` has for that seat's name."""
@@ -150,20 +165,13 @@ class Roster:
             jobs[seat.job][seat.task_index] = address
         return jobs
 
-    def _number_of(self, job: str) -> int:
-        if job not in self._numbers:
+    def _job(self, name: str) -> _Job:
+        if name not in self._by_name:
             raise NotFound(
-                f"There is no job {quote(job)}.{did_you_mean(job, self._numbers)} The jobs are "
-                f"{listing(self._numbers)}."
+                f"There is no job {quote(name)}.{did_you_mean(name, self._by_name)} The jobs are "
+                f"{listing(self._by_name)}."
             )
-        return self._numbers[job]
-
-    def _added(self, job_number: int, size: int) -> int:
-        return size - self.stored_size if self._jobs[job_number].grows else 0
-
-    def _first_rank(self, job_number: int, size: int) -> int:
-        follows_growing = self.growing_job is not None and job_number > self._numbers[self.growing_job]
-        return self._first_ranks[job_number] + (size - self.stored_size if follows_growing else 0)
+        return self._by_name[name]
 
 
 def _check_count(started: int, stored: int, grows: bool, owner: str) -> None:

@@ -8,7 +8,7 @@ Fields are written by number, so a task's bytes are the stored ones with its own
 
 import hashlib
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TypeAlias
 
 from clusterbook.errors import Conflict
 from clusterbook.wire import varint
@@ -22,12 +22,8 @@ from clusterbook.wire.topology import RANK_ORDER, RankOrder, topology
 CLUSTER, JOB_NAME, TASK_INDEX, SESSION_CONFIG, PROTOCOL, PORT, DEVICE_FILTERS, REPLICA = range(1, 9)
 
 
-class OwnFields(NamedTuple):
-    """The fields that differ from task to task, encoded."""
-
-    identity: bytes
-    port: bytes
-    replica: bytes
+# The fields that differ from task to task, encoded: its job and index, its port, and its replica.
+OwnFields: TypeAlias = tuple[bytes, bytes, bytes]
 
 
 class TaskEncoder:
@@ -61,8 +57,7 @@ class TaskEncoder:
         self.require_fixed_addresses()
         job = seat.job.encode()
         identity = b"\x12" + varint.encode(len(job)) + job + _number_field(TASK_INDEX, seat.task_index)
-        port = self.port_of(seat)
-        return OwnFields(identity, _number_field(PORT, port), _number_field(REPLICA, seat.replica))
+        return identity, _number_field(PORT, self.port_of(seat)), _number_field(REPLICA, seat.replica)
 
     def port_of(self, seat: Seat) -> int:
         """The ServerDef's `port`, or 0. TensorFlow needs one for a task that has replicas."""
@@ -71,8 +66,8 @@ class TaskEncoder:
         return host_and_port(seat.addresses, seat.replica)[1]
 
     def server_def(self, selector: Selector) -> bytes:
-        own = self.own_fields(self.roster.seat(selector))
-        return b"".join((self.cluster, own.identity, self.options, own.port, self.filters, own.replica))
+        identity, port, replica = self.own_fields(self.roster.seat(selector))
+        return b"".join((self.cluster, identity, self.options, port, self.filters, replica))
 
 
 def stored_bytes(served: bytes, stored_sha256: str) -> bytes | None:

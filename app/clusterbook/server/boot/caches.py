@@ -7,7 +7,7 @@ head first, and so sees every change that was acknowledged before it began, by a
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, MutableMapping
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
@@ -38,13 +38,15 @@ class Memo(Generic[CacheKey, Value]):
 
     def __init__(self, values: MutableMapping[CacheKey, Value]) -> None:
         self.values = values
+        # Every boot fetch tries this first, as it costs less than awaiting `get`.
+        self.peek = values.get
         self._loading: WeakValueDictionary[CacheKey, asyncio.Lock] = WeakValueDictionary()
 
     async def get(self, key: CacheKey, load: Callable[[], Awaitable[Value]]) -> Value:
-        if (value := self.values.get(key)) is not None:
+        if (value := self.peek(key)) is not None:
             return value
         async with self._loading.setdefault(key, asyncio.Lock()):
-            if (value := self.values.get(key)) is None:
+            if (value := self.peek(key)) is None:
                 value = self.values[key] = await load()
             return value
 
@@ -55,14 +57,8 @@ def bounded(mebibytes: int) -> MutableMapping[CacheKey, MeasuredValue]:
     return LRUCache(most, getsizeof=lambda value: min(value.memory, most))
 
 
-class Reference(NamedTuple):
-    """All that decides which version a request gets."""
-
-    kind: str
-    name: str
-    ref: str
-    launch: str | None
-    to_boot: bool
+# All that decides which version a request gets: the kind, name, ref, launch, and whether it is to boot.
+Reference: TypeAlias = tuple[str, str, str, str | None, bool]
 
 
 class Snapshot:
@@ -90,7 +86,7 @@ class Caches:
 
     async def caller(self, snapshot: Snapshot, secret: bytes, address: str) -> Caller:
         digest = credentials.digest(secret)
-        credential = await snapshot.credentials.get(
+        credential = snapshot.credentials.peek(digest) or await snapshot.credentials.get(
             digest, lambda: asyncio.to_thread(credentials.by_hash, self.database, digest)
         )
         return credentials.caller_of(credential, address)

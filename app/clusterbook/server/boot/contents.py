@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from clusterbook.api_types.forms import RecordForm, TaskForm
@@ -19,7 +21,7 @@ from clusterbook.wire import formats
 from clusterbook.wire.task_encoder import TaskEncoder
 from clusterbook.wire.topology import RankOrder
 
-_VersionKey: TypeAlias = tuple[str, RankOrder]  # With the version's digest.
+_VersionKey: TypeAlias = tuple[str, RankOrder]  # The version's digest, and the order that ranks its tasks.
 _AttemptKey: TypeAlias = str  # Its random id.
 Made = TypeVar("Made")
 
@@ -31,7 +33,8 @@ class _RecordKey(NamedTuple):
     form: str | None
 
 
-class Opening(NamedTuple):
+@dataclass(slots=True)
+class Opening:
     """A version that a caller has been let in to."""
 
     caller: Caller
@@ -68,13 +71,16 @@ class Contents:
         self, opening: Opening, form: TaskForm, gathering: Gathering | None = None
     ) -> TaskPayload:
         """With a gathering, its addresses stand in place of the open ones."""
-
-        async def load() -> TaskPayload:
-            encoder = gathering.encoder if gathering else await self.encoder(opening)
-            return await asyncio.to_thread(TaskPayload, encoder, form)
-
         source = gathering.attempt_id if gathering and gathering.is_filled else opening.resolved.content_key
-        return await self._tasks.get((source, form), load)
+        return self._tasks.peek((source, form)) or await self._tasks.get(
+            (source, form), partial(self._make_task_payload, opening, form, gathering)
+        )
+
+    async def _make_task_payload(
+        self, opening: Opening, form: TaskForm, gathering: Gathering | None
+    ) -> TaskPayload:
+        encoder = gathering.encoder if gathering else await self.encoder(opening)
+        return await asyncio.to_thread(TaskPayload, encoder, form)
 
     async def record_payload(self, opening: Opening, form: RecordForm | None) -> RecordPayload:
         version = opening.resolved.target.version

@@ -4,7 +4,8 @@ import gzip
 import hashlib
 import struct
 import zlib
-from typing import NamedTuple, cast
+from dataclasses import dataclass
+from typing import cast
 
 from cachetools import LRUCache
 from pydantic_core import to_json as dump_json
@@ -28,7 +29,8 @@ _STORED_BLOCK_BYTES = 0xFFFF
 _LENGTHS_KEPT = 4
 
 
-class Body(NamedTuple):
+@dataclass(slots=True)
+class Body:
     shared: bytes
     own: bytes
     sha256: str  # Of the whole, before compression.
@@ -128,6 +130,8 @@ def _deflate(data: bytes) -> bytes:
 
 
 def _stored(data: bytes) -> bytes:
+    if not data:
+        return b""
     if len(data) > _STORED_BLOCK_BYTES:
         return _deflate(data)
-    return struct.pack("<BHH", 0, len(data), len(data) ^ 0xFFFF) + data if data else b""
+    return struct.pack("<BHH", 0, len(data), len(data) ^ 0xFFFF) + data

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial
 
 import anyio
 
@@ -18,7 +19,8 @@ from clusterbook.wire.task_encoder import TaskEncoder
 _PINS_AT_ONCE = 4
 
 
-class Asked(NamedTuple):
+@dataclass(slots=True)
+class Asked:
     key: Key
     ref: str
     launch: str | None
@@ -26,7 +28,7 @@ class Asked(NamedTuple):
 
     @property
     def reference(self) -> Reference:
-        return Reference(self.key.kind, self.key.name, self.ref, self.launch, self.to_boot)
+        return self.key.kind, self.key.name, self.ref, self.launch, self.to_boot
 
 
 class Targets:
@@ -40,12 +42,14 @@ class Targets:
     ) -> Opening:
         """For a new launch, `check` first raises whatever would fail the request, so that pins nothing."""
         caller.require("reader", asked.key)
-        resolved = await snapshot.targets.get(asked.reference, lambda: self._pin(caller, asked, check))
+        resolved = snapshot.targets.peek(asked.reference) or await snapshot.targets.get(
+            asked.reference, partial(self._pin, caller, asked, check)
+        )
         return Opening(caller, asked.key, resolved)
 
     async def open_without_pinning(self, snapshot: Snapshot, caller: Caller, asked: Asked) -> Opening:
         caller.require("reader", asked.key)
-        resolved = snapshot.targets.values.get(asked.reference) or await self._resolve(caller, asked)
+        resolved = snapshot.targets.peek(asked.reference) or await self._resolve(caller, asked)
         if resolved.pin:  # Pinning does not move the audit log's head, so its absence cannot be cached.
             snapshot.targets.values[asked.reference] = resolved
         return Opening(caller, asked.key, resolved)
@@ -60,7 +64,11 @@ class Targets:
         )
 
     async def _resolve(self, caller: Caller, asked: Asked) -> Resolved:
-        return Resolved(await asyncio.to_thread(launches.resolve, self._database, caller, *asked))
+        return Resolved(
+            await asyncio.to_thread(
+                launches.resolve, self._database, caller, asked.key, asked.ref, asked.launch, asked.to_boot
+            )
+        )
 
     async def _pin(self, caller: Caller, asked: Asked, check: Callable[[TaskEncoder], object]) -> Resolved:
         resolved = await self._resolve(caller, asked)
