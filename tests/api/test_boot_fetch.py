@@ -14,8 +14,9 @@ from clusterbook.server.boot import shortcut
 from clusterbook.server.boot.payloads import TaskPayload
 from clusterbook.wire import formats
 from clusterbook.wire.canonical import canonical
+from clusterbook.wire.roster import Selector
 from clusterbook.wire.schema import parse
-from clusterbook.wire.task_encoder import Selector, TaskEncoder, stored_bytes
+from clusterbook.wire.task_encoder import TaskEncoder, stored_bytes
 from clusterbook.wire.topology import topology
 from tests.support.cases import hosts, server_def
 from tests.support.core import convert, draft

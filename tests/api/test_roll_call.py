@@ -196,6 +196,8 @@ def test_a_task_of_fixed_addresses_comes_back_at_once(sqlite_server, name):
     assert "taken" in refusal(launch.task("worker/0", failure="its port is taken").join())
     assert launch.board()["state"] == "running"
     second.report("exited", exit_code=1)
+    assert "taken" in refusal(launch.task("worker/1", failure="its port is taken").join())
+    assert "status 1" in launch.board()["cause"] and "taken" in launch.board()["notes"][0]["text"]
     answer = launch.task("worker/1", proves=True).join()
     assert (answer.headers["clusterbook-stage"], to_dial(answer)) == ("started", [])
     board = launch.board()

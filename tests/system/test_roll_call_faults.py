@@ -19,7 +19,7 @@ from clusterbook.store.names import Key
 from clusterbook.store.roll_call import silence
 from clusterbook.wire.roster import Seat
 from tests.support.roll_call import Launch, gather, jobs_in
-from tests.support.servers import Server, eventually
+from tests.support.servers import Server, Terminal, eventually
 
 OPEN = {"worker": ["*+"]}
 
@@ -146,3 +146,22 @@ def test_nobody_is_called_lost_for_the_time_that_the_server_could_not_hear(monke
         lost_within(5)
     clock.is_down = False
     assert (lost_within(85), lost_within(15)) == (False, True)
+
+
+def test_a_roll_call_goes_on_after_an_export_and_an_import(tmp_path, database_url):
+    with Server(tmp_path / "old") as old:
+        old.admin.save("open", OPEN)
+        failed = Launch(old.admin, "open", "deleted", size=2)
+        failed.task(0, failure="its port is taken").join()
+        old.admin.delete(failed.path).raise_for_status()
+        first, second = workers([Launch(old.admin, "open", size=2)], 2)
+        first.join()
+        Terminal(tmp_path / "home", **old.database).run("export", tmp_path / "backup")
+    new = Server(tmp_path / "new", database_url)
+    operator = Terminal(tmp_path / "home", **new.database)
+    operator.run("import", tmp_path / "backup")
+    operator.run("audit", "verify")
+    with new:
+        first.api = second.api = new.admin
+        assert jobs_in(second.join()) == jobs_in(first.join()) == {"worker": ["n0:1", "n1:1"]}
+        assert Launch(new.admin, "open", "deleted", size=2).task(0, "n0:1").join().status_code == 409

@@ -66,7 +66,7 @@ class Delivery:
             repeating("writing the boards", self.recorder.write, pause=1),
             repeating("following the roll calls", self.rooms.follow, pause=0.15),
             repeating("looking for lost tasks", self.rooms.listener.mark_lost, pause=5),
-            repeating("auditing failed launches", self._audit_failures, pause=0.5),
+            repeating("auditing failed launches", self._audit_failures, pause=1),
         ):
             yield
         with suppress(Unavailable):

@@ -85,6 +85,7 @@ class Room:
         except Unavailable:
             rooms.listener.note_deafness()
             raise
+        self.used_at = time.monotonic()  # The write may have waited for longer than an idle room is kept.
         self.see(applied.newest)
         return applied.outcomes
 

@@ -37,8 +37,11 @@ def join(ledger: Ledger, plan: Plan, arrival: Arrival) -> Member:
         _take_seat(ledger, plan, arrival)
     attempt = ledger.attempt_of(member)
     if arrival.failure:
-        fail_member(ledger, member, causes.could_not_start(member, arrival.failure))
-        raise Conflict(attempt.cause or causes.could_not_start(member, arrival.failure))
+        cause = causes.could_not_start(member, arrival.failure)
+        fail_member(ledger, member, cause)
+        if attempt.stage == "started" and attempt.cause != cause:
+            member.notes = cause  # The board's cause is an earlier failure's.
+        raise Conflict(Progress.of(attempt).refusal or cause)
     advance(ledger, plan, attempt)
     refuse_if_over(ledger, member)
     return member

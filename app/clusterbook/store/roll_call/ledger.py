@@ -153,7 +153,7 @@ class Ledger:
             flag_modified(attempt, "counts")
         if not self._changed:
             return
-        insert = self._database.backend.insert(members)  # type: ignore[arg-type, unused-ignore]
+        insert = self._database.backend.insert(members)
         upsert = insert.on_conflict_do_update(
             index_elements=members.primary_key, set_={name: insert.excluded[name] for name in _CHANGING}
         )

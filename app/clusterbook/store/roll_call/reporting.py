@@ -68,7 +68,7 @@ def _fail(ledger: Ledger, member: Member, statement: Statement) -> str:
     peer = ledger.in_seat(statement.peer) if statement.peer and attempt.state == "gathering" else None
     cause = causes.unreachable(peer, member, reason) if peer else causes.could_not_start(member, reason)
     fail_member(ledger, peer or member, cause)
-    return attempt.cause or cause
+    return Progress.of(attempt).refusal or cause
 
 
 def _give_up(ledger: Ledger, plan: Plan, member: Member) -> None:
