@@ -92,21 +92,22 @@ def test_the_line_runs_in_a_cluster_that_is_too_large_for_tf_config(browse, site
 @pytest.mark.parametrize("site", ["proxied"], indirect=True)
 def test_the_lines_of_an_open_cluster_meet_in_one_launch(browse, site, run, name):
     require(find_spec("tensorflow"), "TensorFlow")
-    site.admin.save(name, server_def(worker=["*+"]), strategy="multi_worker")
+    site.admin.save(name, server_def(chief=["*"], worker=["*+"]), strategy="multi_worker")
     page = browse(site, f"/clusters/{name}")
     page.get_by_label("Launch id").fill("by-hand")
     page.get_by_label("Number of tasks in worker").fill("2")
     press(page, "Show")
-    first = lines_of(page)
-    page.get_by_label("Index").fill("1")
-    press(page, "Show")
-    second = lines_of(page)
-    assert "curl" not in first
+    chief = lines_of(page)
+    assert "curl" not in chief
+    started = [("python train.py", chief["Python"] + ADDS_UP)]
+    for index in ("0", "1"):
+        page.get_by_label("Job").select_option("worker")
+        page.get_by_label("Index").fill(index)
+        press(page, "Show")
+        started.append((lines_of(page)["Any program"], ADDS_UP))
     with ThreadPoolExecutor() as threads:
-        sums = threads.map(
-            run, [first["Any program"], "python train.py"], [ADDS_UP, second["Python"] + ADDS_UP]
-        )
-        assert list(sums) == ["2", "2"]
+        sums = [threads.submit(run, line, program) for line, program in started]
+    assert [each.result() for each in sums] == ["3", "3", "3"]
 
 
 def test_a_pinned_launch_gets_lines_of_its_own_version_even_in_the_archive(browse, site, run, name):

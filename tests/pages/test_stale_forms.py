@@ -1,8 +1,9 @@
-"""A form sent from an old page, or twice. Each test runs on SQLite, and on PostgreSQL behind a proxy."""
+"""A form sent from an old page, or twice."""
 
 import pytest
 from playwright.sync_api import expect
 
+from clusterbook.store.paging import DEFAULT_LIMIT
 from tests.pages.browsing import confirm, press, press_twice
 from tests.support.cases import server_def
 from tests.support.servers import unique
@@ -108,6 +109,19 @@ def test_back_after_a_rollback_shows_that_nothing_is_left_to_do(browse, site, cl
     page.go_back()
     expect(page.locator("main")).to_contain_text("The newest version has the same values")
     expect(page.get_by_role("button", name="Roll back")).to_have_count(0)
+
+
+def test_back_to_a_form_that_was_stopped_shows_it_again_and_it_is_still_checked(browse, site, cluster, name):
+    page = browse(site, f"{cluster}/history")
+    site.admin.save(name, server_def(worker=["hotfix:2222"]))
+    confirm(page, "Archive")
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.locator("#boot")).to_be_visible()
+    site.admin.save(name, server_def(worker=["second-hotfix:2222"]))
+    page.go_back()
+    press(page, "Archive it now")
+    expect(page.locator("#meanwhile ins")).to_have_text("second-hotfix:2222")
+    assert version_of(site, cluster) == 4
 
 
 def test_archiving_stops_for_a_version_that_was_not_seen(browse, site, colleague, cluster, name):
@@ -216,6 +230,16 @@ def test_an_update_restores_no_archived_cluster(browse, site, colleague, profile
     press(page, f"Update {name}")
     expect(page.get_by_role("alert")).to_contain_text(f"{colleague.name} archived it")
     assert version_of(site, f"/clusters/{name}") is None
+
+
+def test_all_takes_in_the_clusters_on_the_lists_other_pages(admin, api, name):
+    api.save(name, {"compression_level": 1}, "profiles")
+    for number in range(DEFAULT_LIMIT + 1):
+        api.save(f"{name}-{number}", server_def(worker=["a:2222"]), profile=name)
+    api.save(name, {"compression_level": 2}, "profiles")
+    admin.submit(admin.get(f"/profiles/{name}"))
+    users = api.get(f"/profiles/{name}/clusters?limit=1000").json()["items"]
+    assert [user["profile_version"] for user in users] == [2] * (DEFAULT_LIMIT + 1)
 
 
 def test_an_update_is_claimed_only_by_the_click_that_made_it(browse, site, profile, name):

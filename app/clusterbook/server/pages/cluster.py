@@ -17,8 +17,9 @@ from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
 from clusterbook.server.pages.boot_lines import BootLines
 from clusterbook.server.pages.editor import controls, form
+from clusterbook.server.pages.label_news import label_news
 from clusterbook.server.pages.origin import public_origin
-from clusterbook.server.pages.refs import label_news, no_such_version, typed_ref
+from clusterbook.server.pages.refs import no_such_version, typed_ref
 from clusterbook.server.pages.rendering import download, expensive, render, root
 from clusterbook.server.pages.rows import ROWS_A_PAGE, Rows, matches, page_of
 from clusterbook.store import boards, launch_lists, launches, records

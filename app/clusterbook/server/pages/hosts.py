@@ -12,7 +12,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages import meanwhile
 from clusterbook.server.pages.meanwhile import Meanwhile, Seen
-from clusterbook.server.pages.posts import Fields, Posted
+from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
 from clusterbook.server.pages.rendering import expensive, notice, redirect, render
 from clusterbook.store import host_replacement, hosts, records
 from clusterbook.store.names import Key
@@ -54,11 +54,11 @@ def replace_host(
     if changed and all(_is_this_replacement(cluster, fields, caller) for cluster in changed):
         return done
     if changed or not previewed:
-        return _preview(request, host, fields, database, caller, changed)
+        return keep_for_back(_preview(request, host, fields, database, caller, changed))
     try:
         _replace(database, caller, host, fields, previewed)
     except (Forbidden, Invalid, NotFound, Stale) as error:
-        return _preview(request, host, fields, database, caller, error=error)
+        return keep_for_back(_preview(request, host, fields, database, caller, error=error))
     return done
 
 

@@ -12,9 +12,10 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import meanwhile
 from clusterbook.server.pages.editor import controls, form
+from clusterbook.server.pages.label_news import label_news
 from clusterbook.server.pages.meanwhile import Meanwhile, Seen
-from clusterbook.server.pages.posts import Fields, Posted
-from clusterbook.server.pages.refs import label_news, no_such_version, typed_ref
+from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.refs import no_such_version, typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store import records, saves
 from clusterbook.store.names import Key
@@ -59,10 +60,13 @@ def update_clusters(
     if seen and seen != Seen(opened.newest_stamp, opened.archived):
         outcome.changed_since.append(meanwhile.since(database, caller, key, seen.number, seen.archived))
     else:
-        for name, version_seen in _clusters_meant(database, caller, key, fields).items():
+        meant = _clusters_meant(database, caller, key, fields)
+        if not meant and "cluster" in fields:
+            outcome.refused[fields["cluster"]] = "It does not use an older version of this profile."
+        for name, version_seen in meant.items():
             _update(database, caller, Key("clusters", name), version_seen, opened.version, outcome)
     if outcome.changed_since or outcome.refused:
-        return _page(request, key, database, caller, opened, outcome, status=409)
+        return keep_for_back(_page(request, key, database, caller, opened, outcome, status=409))
     return redirect(request, path_of(key), done=UPDATED if outcome.updated else UP_TO_DATE)
 
 
@@ -131,7 +135,11 @@ def _page(
         options=form.option_fields(key.kind, opened.message),
         controls=controls,
         users=users,
-        behind_shown={user["name"]: user["version"] for user in users["items"] if user["behind"]},
+        updatable={
+            user["name"]: user["version"]
+            for user in users["items"]
+            if user["behind"] and caller.may("editor", Key("clusters", user["name"]))
+        },
         label_news=label_news(database, caller, key),
         outcome=outcome,
     )

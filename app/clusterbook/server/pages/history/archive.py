@@ -7,7 +7,7 @@ from clusterbook.errors import Forbidden, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import meanwhile
-from clusterbook.server.pages.posts import Fields, Posted
+from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store import archive, records
 from clusterbook.store.names import Key
@@ -43,7 +43,7 @@ def _set_archived(
     try:
         archive.set_archived(database, caller, key, archived, seen_stamps={seen.stamp} if seen else None)
     except (Forbidden, Stale) as error:
-        return render(
+        page = render(
             request,
             "archive.html",
             error.status,
@@ -53,4 +53,5 @@ def _set_archived(
             error=error,
             archiving=archived,
         )
+        return keep_for_back(page)
     return redirect(request, path_of(key)) if archived else redirect(request, path_of(key), done=RESTORED)

@@ -6,7 +6,7 @@ from starlette.responses import Response
 from clusterbook.errors import ClusterbookError, Conflict, Forbidden, Invalid
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages.posts import Fields, Posted
+from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
 from clusterbook.server.pages.refs import typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store import records, saves
@@ -37,11 +37,11 @@ def copy_record(
     try:
         saves.copy(database, caller, key, name, str(original.version.number), fields.get("message", ""))
     except (Forbidden, Invalid) as error:
-        return _form(request, key, original, fields, error)
+        return keep_for_back(_form(request, key, original, fields, error))
     except Conflict as error:
         existing = records.open_version(database, caller, Key(key.kind, name))
         if name == key.name or not _is_own_copy(existing, original, caller):
-            return _form(request, key, original, fields, error)
+            return keep_for_back(_form(request, key, original, fields, error))
     return redirect(request, path_of(Key(key.kind, name)), done=COPIED)
 
 

@@ -8,7 +8,7 @@ from clusterbook.errors import ClusterbookError, Invalid, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import meanwhile
-from clusterbook.server.pages.posts import Fields, Posted
+from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
 from clusterbook.server.pages.refs import typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.server.pages.rows import page_of
@@ -48,7 +48,7 @@ def roll_back(
             message=fields.get("message", ""),
         )
     except (Invalid, Stale) as error:
-        return _confirmation(request, key, database, caller, fields, error=error)
+        return keep_for_back(_confirmation(request, key, database, caller, fields, error=error))
     newest = saved.version
     # The browser shows the answer to the second click of a double click, which finds the work done.
     by_first_click = seen and newest.number == seen.number + 1 and newest.author == caller.name

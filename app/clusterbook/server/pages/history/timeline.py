@@ -6,9 +6,10 @@ from starlette.responses import Response
 from clusterbook.errors import ClusterbookError, Forbidden, Invalid, NeedsReview, NotFound, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
+from clusterbook.server.pages.label_news import label_news
 from clusterbook.server.pages.meanwhile import since, versions_seen
-from clusterbook.server.pages.posts import Fields, Posted
-from clusterbook.server.pages.refs import label_news, typed_ref
+from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.refs import typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store import history, labels, records
 from clusterbook.store.labels import Expected
@@ -46,7 +47,7 @@ def change_label(
     except NeedsReview:
         return redirect(request, f"{path_of(key)}/requests/new", label=label, ref=ref)
     except (Forbidden, Invalid, NotFound, Stale) as error:
-        return _timeline(request, key, database, caller, "", fields, error)
+        return keep_for_back(_timeline(request, key, database, caller, "", fields, error))
     return redirect(request, f"{path_of(key)}/history", done=UNLABELLED if "remove" in fields else LABELLED)
 
 
