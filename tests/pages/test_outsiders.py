@@ -11,7 +11,14 @@ from tests.support.cases import server_def
 from tests.support.servers import unique
 
 # Enough for any page or form to get as far as the cluster.
-PARAMETERS = {"ref": "1", "label": "prod", "launch": "run", "version": "1", "name": "taken-away"}
+PARAMETERS = {
+    "ref": "1",
+    "label": "prod",
+    "launch": "run",
+    "version": "1",
+    "name": "taken-away",
+    "decision": "approve",
+}
 
 
 def page_routes():

@@ -114,7 +114,7 @@ def download_task(
 
 
 class _EveryPointer(Report):
-    """A version keeps only the first few of a repeated fault, and the picture marks them all."""
+    """Keeps every finding's place. A version stores only the first few of a kind, too few for the picture."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -140,7 +140,7 @@ def _warnings_by_task(opened: records.Opened) -> dict[str, str]:
 def _size_in_launch(database: Db, caller: CurrentCaller, key: Key, launch: str, job: str) -> int:
     """How many tasks the launch has in the job that ends in `+`."""
     tasks = boards.board(database, caller, key, launch)["tasks"]
-    return sum(task["task"].startswith(f"{job}/") for task in tasks)
+    return sum(task["task"].removeprefix(f"{job}/").isdigit() for task in tasks)  # Replicas do not count.
 
 
 def _task_rows(
