@@ -1,19 +1,16 @@
 """Who may do what. Every check in the product is `Caller.may`."""
 
-import fnmatch
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, or_, true
+from sqlalchemy import ColumnElement
 
 from clusterbook.api_types.common import Role
 from clusterbook.errors import Forbidden
 from clusterbook.store.names import Key
+from clusterbook.store.scopes import column_within, within
 
 RANKS: dict[Role, int] = {"reader": 0, "editor": 1, "admin": 2}
-SCOPE = r"[a-z0-9._*?-]{1,63}"
 PERSON = "person:"
 
 
@@ -29,8 +26,7 @@ class Caller(NamedTuple):
 
     name: str
     role: Role
-    # Where the role holds. Someone in several groups has several patterns, with commas between them.
-    scope: str | None = None
+    scope: str | None = None  # Where the role holds.
     address: str = ""
     # Where an editor may also read, through another of their groups.
     read_scope: str | None = None
@@ -68,10 +64,9 @@ class Caller(NamedTuple):
     def may(self, role: Role, key: Key | None = None) -> bool:
         if RANKS[self.role] < RANKS[role]:
             return False
-        scope = self.scope_as(role)
-        if key is None or scope is None or (key.kind == "profiles" and role == "reader"):
+        if key is None or (key.kind == "profiles" and role == "reader"):
             return True
-        return _compiled(scope).match(key.name) is not None
+        return within(self.scope_as(role), key.name)
 
     def scope_as(self, role: Role) -> str | None:
         """The names on which this caller has that role. None stands for all."""
@@ -98,16 +93,7 @@ class Caller(NamedTuple):
 
     def in_scope(self, cluster_name: Any, role: Role = "reader") -> ColumnElement[bool]:
         """The scope as a condition on a column of cluster names."""
-        scope = self.scope_as(role)
-        if scope is None:
-            return true()
-        patterns = scope.replace("_", "/_").replace("*", "%").replace("?", "_").split(",")
-        return or_(*(cluster_name.like(pattern, escape="/") for pattern in patterns))
-
-
-@lru_cache(maxsize=1024)
-def _compiled(scope: str) -> re.Pattern[str]:
-    return re.compile("|".join(fnmatch.translate(pattern) for pattern in scope.split(",")))
+        return column_within(self.scope_as(role), cluster_name)
 
 
 # Whoever can open the database itself. No token can have this name.

@@ -65,7 +65,7 @@ def version_detail(version: Version) -> dict[str, Any]:
 
 
 def action_without_index() -> ColumnElement[str]:
-    """The action column, for a query that also names a record or an actor.
+    """The action column, for a query that also names a record, an actor or a range of entries.
 
     Those narrow the search far more, but SQLite cannot tell. Appending "" keeps it off the action's index.
     """

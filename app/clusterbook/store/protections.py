@@ -9,12 +9,12 @@ from clusterbook.api_types.common import Page
 from clusterbook.api_types.reviews import ProtectionInfo
 from clusterbook.errors import NotFound
 from clusterbook.store import audit
-from clusterbook.store.access import SCOPE, Caller
+from clusterbook.store.access import Caller
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.names import NAME, Key, check_label
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.scopes import check_scope, within
+from clusterbook.store.scopes import SCOPE, check_scope, within
 from clusterbook.store.tables.reviews import Protection
 from clusterbook.text import quote
 

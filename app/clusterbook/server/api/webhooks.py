@@ -10,8 +10,8 @@ from clusterbook.server.access import needs
 from clusterbook.server.api.description import body_of
 from clusterbook.server.api.parameters import NoParameters, Paged, Parameters, Position, json_body
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.server.webhooks.dispatcher import send_test
 from clusterbook.server.webhooks.targets import checked_url
+from clusterbook.server.webhooks.trial import send_test
 from clusterbook.store import webhooks
 
 router = APIRouter(prefix="/webhooks")

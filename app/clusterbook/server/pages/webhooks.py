@@ -11,8 +11,8 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import notice, redirect, render
-from clusterbook.server.webhooks.dispatcher import send_test
 from clusterbook.server.webhooks.targets import checked_url
+from clusterbook.server.webhooks.trial import send_test
 from clusterbook.store import webhooks
 from clusterbook.store.actions import ACTIONS
 from clusterbook.store.paging import Window

@@ -6,115 +6,125 @@ import secrets
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 
-from starlette.concurrency import run_in_threadpool
+from anyio import CapacityLimiter, to_thread
 
-from clusterbook.api_types.webhooks import DeliveryInfo
 from clusterbook.errors import Unavailable
 from clusterbook.server.background import repeating
 from clusterbook.server.webhooks import events
 from clusterbook.server.webhooks.receiver import Receiver
-from clusterbook.store import webhook_queue, webhooks
-from clusterbook.store.access import Caller
+from clusterbook.store import webhook_queue
 from clusterbook.store.database import Database
 from clusterbook.store.tables.webhooks import Webhook
 from clusterbook.store.webhook_queue import LEASE_SECONDS, Progress
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY = 0.5
-_RENEW_EVERY = 1
+# All in seconds.
+_CHECK_IN_EVERY = 0.5
 _LONGEST_PAUSE = 300
-# The database's clock counts whole seconds, so a lease may end that much sooner than it seems to here.
+_TIME_TO_FINISH = 2  # For the deliveries that are under way when the server stops.
+# The database's clock counts whole seconds, so a lease may end sooner than it seems to here.
 _SURE_OF_LEASE_FOR = LEASE_SECONDS - 2
 
 
 @asynccontextmanager
 async def sending_webhooks(database: Database, public_url: str | None) -> AsyncIterator[None]:
-    turns: dict[int, asyncio.Task[None]] = {}
-
-    async def start_those_due() -> None:
-        for webhook_id in await run_in_threadpool(webhook_queue.due, database):
-            if webhook_id not in turns:
-                turns[webhook_id] = asyncio.create_task(take_turn(webhook_id))
-
-    async def take_turn(webhook_id: int) -> None:
-        try:
-            await _Turn(database, public_url).run(webhook_id)
-        except Unavailable:
-            pass  # The lease runs out, and the webhook is due again.
-        except Exception:
-            log.exception("Unexpected error while sending webhook %d. It will be tried again.", webhook_id)
-        finally:
-            del turns[webhook_id]
-
-    async with repeating("looking for webhooks to send", start_those_due, _LOOK_EVERY):
+    dispatcher = _Dispatcher(database, public_url)
+    async with repeating("looking for webhooks to send", dispatcher.check_in, _CHECK_IN_EVERY):
         yield
-    for turn in turns.values():
-        turn.cancel()
-    await asyncio.gather(*turns.values(), return_exceptions=True)
+        await dispatcher.stop()
 
 
-class _Turn:
-    """One hold on a webhook's lease. It ends when all is sent, a delivery fails, or the lease is lost."""
+@dataclass
+class _Lease:
+    task: asyncio.Task[None]
+    progress: Progress
 
+
+class _Dispatcher:
     def __init__(self, database: Database, public_url: str | None) -> None:
         self._database, self._public_url = database, public_url
         self._name = secrets.token_hex(8)
-        self._sure_until = time.monotonic() + _SURE_OF_LEASE_FOR
+        self._leases: dict[int, _Lease] = {}
+        self._sure_of_leases_until = 0.0
+        self._is_stopping = False
+        self._checking_in = asyncio.Lock()
+        self._one_reader = CapacityLimiter(1)  # However many webhooks there are, routes keep their threads.
 
-    async def run(self, webhook_id: int) -> None:
-        webhook = await run_in_threadpool(webhook_queue.take_lease, self._database, webhook_id, self._name)
-        if webhook is None:
+    async def check_in(self) -> None:
+        """Saves how far each webhook has got, renews the leases, and starts on the webhooks that are due."""
+        async with self._checking_in:
+            if not self._leases and not await to_thread.run_sync(webhook_queue.any_due, self._database):
+                return
+            asked_at = time.monotonic()
+            reports = {webhook_id: replace(lease.progress) for webhook_id, lease in self._leases.items()}
+            kept, taken = await to_thread.run_sync(
+                webhook_queue.check_in, self._database, self._name, reports, not self._is_stopping
+            )
+            self._sure_of_leases_until = asked_at + _SURE_OF_LEASE_FOR
+            for webhook_id in self._leases.keys() - kept:
+                self._leases.pop(webhook_id).task.cancel()
+            for webhook in taken:
+                progress = Progress(webhook.sent_through, webhook.failures)
+                self._leases[webhook.id] = _Lease(asyncio.create_task(self._run(webhook, progress)), progress)
+
+    async def stop(self) -> None:
+        """Gives up the leases, so that another process goes on at once from the next event."""
+        self._is_stopping = True
+        async with self._checking_in:
+            tasks = [lease.task for lease in self._leases.values()]
+        if not tasks:
             return
-        progress = Progress(webhook.sent_through, webhook.failures)
-        sending = asyncio.create_task(self._send_all(webhook, progress))
+        await asyncio.wait(tasks, timeout=_TIME_TO_FINISH)
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        with suppress(Unavailable):  # Then the leases run out by themselves.
+            await self.check_in()
+
+    async def _run(self, webhook: Webhook, progress: Progress) -> None:
+        pause = 0
         try:
-            while not sending.done():
-                await asyncio.wait([sending], timeout=_RENEW_EVERY)
-                if not sending.done() and not await self._save(webhook, progress, LEASE_SECONDS):
-                    return
-            await self._save(webhook, progress, hold_for=sending.result())
+            async with aclosing(Receiver(webhook)) as receiver:
+                pause = await self._send_all(webhook, receiver, progress)
+        except Unavailable:
+            pass  # The store has logged why, and the webhook is still due.
+        except Exception:
+            log.exception("Unexpected error while sending webhook %d. It will be tried again.", webhook.id)
+            pause = _count_failure(progress)
         finally:
-            sending.cancel()
-            with suppress(asyncio.CancelledError):
-                await sending
+            progress.pause = pause
 
-    async def _save(self, webhook: Webhook, progress: Progress, hold_for: int) -> bool:
-        asked_at = time.monotonic()
-        is_held = await run_in_threadpool(
-            webhook_queue.save_progress, self._database, webhook.id, self._name, progress, hold_for
-        )
-        if is_held:
-            self._sure_until = asked_at + _SURE_OF_LEASE_FOR
-        return is_held
-
-    async def _send_all(self, webhook: Webhook, progress: Progress) -> int:
-        """Returns how many seconds to leave the webhook alone."""
-        async with aclosing(Receiver(webhook)) as receiver:
-            while True:
-                entries, last = await run_in_threadpool(
-                    webhook_queue.entries_after, self._database, webhook, progress.sent_through
-                )
-                if last == progress.sent_through:
+    async def _send_all(self, webhook: Webhook, receiver: Receiver, progress: Progress) -> int:
+        """Sends until it has caught up, a delivery fails, or it must stop. Returns the seconds to pause."""
+        while True:
+            entries, last = await to_thread.run_sync(
+                webhook_queue.entries_after,
+                self._database,
+                webhook,
+                progress.sent_through,
+                limiter=self._one_reader,
+            )
+            if last == progress.sent_through:
+                return 0
+            for entry in entries:
+                # After a freeze or a database outage, another process may have the lease.
+                if self._is_stopping or time.monotonic() > self._sure_of_leases_until:
                     return 0
-                for entry in entries:
-                    if time.monotonic() > self._sure_until:  # After a freeze, another process may be sending.
-                        return 0
-                    event_id = f"msg_{webhook.id}_{entry['hash'][:24]}"
-                    delivery = await receiver.send(event_id, events.event(entry, self._public_url))
-                    progress.last_delivery = delivery
-                    if not delivery["succeeded"]:
-                        progress.failures += 1
-                        log.warning("Webhook %d failed: %s", webhook.id, delivery["result"])
-                        return min(1 << (progress.failures - 1), _LONGEST_PAUSE)
-                    progress.sent_through, progress.failures = entry["sequence"], 0
-                progress.sent_through = last
+                event_id = f"msg_{webhook.id}_{entry['hash'][:24]}"
+                delivery = await receiver.send(event_id, events.event(entry, self._public_url))
+                progress.last_delivery = delivery
+                if not delivery["succeeded"]:
+                    log.warning("Webhook %d failed: %s", webhook.id, delivery["result"])
+                    return _count_failure(progress)
+                progress.sent_through, progress.failures = entry["sequence"], 0
+            progress.sent_through = last
 
 
-async def send_test(database: Database, caller: Caller, webhook_id: int) -> DeliveryInfo:
-    webhook = await run_in_threadpool(webhooks.get, database, caller, webhook_id)
-    async with aclosing(Receiver(webhook)) as receiver:
-        delivery = await receiver.send(f"msg_test_{secrets.token_hex(12)}", events.trial_event(caller.name))
-    await run_in_threadpool(webhook_queue.save_test, database, webhook_id, delivery)
-    return delivery
+def _count_failure(progress: Progress) -> int:
+    """Returns the seconds to pause: 1, 2, 4 and so on."""
+    pause: int = min(2**progress.failures, _LONGEST_PAUSE)
+    progress.failures += 1
+    return pause

@@ -13,7 +13,7 @@ from clusterbook.text import printable
 _LONGEST_QUOTE = 500
 _ZERO_WIDTH_SPACE = "\u200b"
 # Inside "@channel", "https://" and "[words](link)": chat programs make these live with no markup at all.
-_WHERE_TO_BREAK = re.compile(r"(?<=(?<!\w)@)|(?<=:)(?=//)|(?<=\])(?=\()")
+_WHERE_TO_BREAK = re.compile(r"(?<=(?<![A-Za-z0-9])@)|(?<=:)(?=//)|(?<=\])(?=\()")
 
 
 def event(entry: AuditItem, public_url: str | None) -> Event:

@@ -6,6 +6,7 @@ import hmac
 import json
 import logging
 import time
+from contextlib import suppress
 from functools import cache
 
 import anyio
@@ -22,6 +23,7 @@ from clusterbook.store.webhooks import SECRET_PREFIX
 
 _SECONDS = 15
 _SECONDS_TO_CONNECT = 5
+_SECONDS_TO_DRAIN = 1
 _MOST_ANSWER_BYTES = 64 * 1024
 _authorities = cache(authorities)
 
@@ -35,7 +37,8 @@ class Receiver:
         self._url = httpx.URL(webhook.url)
         self._key = base64.b64decode(webhook.secret.removeprefix(SECRET_PREFIX))
         self._client: httpx.AsyncClient | None = None
-        self._hosts: list[str] = []
+        self._hosts: list[str] = []  # What is left to dial, in order.
+        self._extensions: dict[str, str] = {}
 
     async def send(self, event_id: str, event: Event) -> DeliveryInfo:
         body = json.dumps(event, separators=(",", ":")).encode()
@@ -83,14 +86,11 @@ class Receiver:
                 self._url.copy_with(host=self._hosts[0]),
                 content=body,
                 headers=headers,
-                extensions={"sni_hostname": self._url.raw_host.decode()},
+                extensions=self._extensions,
             )
             try:
                 async with request as response:
-                    # Reading the answer to its end lets the connection be used again.
-                    async for _ in response.aiter_raw():
-                        if response.num_bytes_downloaded > _MOST_ANSWER_BYTES:
-                            break
+                    await _drain(response)
                     return response.status_code
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 if len(self._hosts) == 1:
@@ -100,11 +100,29 @@ class Receiver:
     def _prepare(self) -> httpx.AsyncClient:
         """Dials the very addresses that were checked, since a name could resolve to another next time."""
         addresses, proxy = addresses_of(self._url), proxy_for(self._url)
-        self._hosts = [self._url.host] if proxy else addresses
-        if not self._hosts:
+        if proxy:
+            self._hosts = [self._url.host]
+        elif addresses:
+            self._hosts, self._extensions = addresses, {"sni_hostname": self._url.raw_host.decode()}
+        else:
             raise ClusterbookError("The host's name does not resolve")
+        verify = _authorities() if self._url.scheme == "https" else False
         timeout = httpx.Timeout(None, connect=_SECONDS_TO_CONNECT)
-        return httpx.AsyncClient(verify=_authorities(), proxy=proxy, timeout=timeout, trust_env=False)
+        try:
+            return httpx.AsyncClient(verify=verify, proxy=proxy, timeout=timeout, trust_env=False)
+        except (ImportError, ValueError, httpx.InvalidURL):
+            raise ClusterbookError(
+                f"Cannot use the proxy in the server's {self._url.scheme}_proxy or all_proxy"
+            ) from None
+
+
+async def _drain(response: httpx.Response) -> None:
+    """Only the status counts, but reading the answer to its end lets the connection be used again."""
+    with suppress(TimeoutError, httpx.HTTPError):
+        async with asyncio.timeout(_SECONDS_TO_DRAIN):
+            async for _ in response.aiter_raw():
+                if response.num_bytes_downloaded > _MOST_ANSWER_BYTES:
+                    break
 
 
 def _reason(error: httpx.HTTPError) -> str:

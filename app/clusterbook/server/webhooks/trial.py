@@ -1,0 +1,21 @@
+"""The test event that an admin can send."""
+
+import secrets
+from contextlib import aclosing
+
+from starlette.concurrency import run_in_threadpool
+
+from clusterbook.api_types.webhooks import DeliveryInfo
+from clusterbook.server.webhooks import events
+from clusterbook.server.webhooks.receiver import Receiver
+from clusterbook.store import webhook_queue, webhooks
+from clusterbook.store.access import Caller
+from clusterbook.store.database import Database
+
+
+async def send_test(database: Database, caller: Caller, webhook_id: int) -> DeliveryInfo:
+    webhook = await run_in_threadpool(webhooks.get, database, caller, webhook_id)
+    async with aclosing(Receiver(webhook)) as receiver:
+        delivery = await receiver.send(f"msg_test_{secrets.token_hex(12)}", events.trial_event(caller.name))
+    await run_in_threadpool(webhook_queue.save_test, database, webhook_id, delivery)
+    return delivery
