@@ -1,5 +1,6 @@
 """Moves and removes labels. The functions that take a session can be part of a larger transaction."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from clusterbook.errors import Forbidden, NeedsReview, NotFound, Stale
 from clusterbook.findings import bad_parameter
 from clusterbook.store import audit, host_index, protections, versions
 from clusterbook.store.access import Caller
+from clusterbook.store.batches import belongs_to_any
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key, check_label, check_text
@@ -76,12 +78,32 @@ def move(
 
 def point(session: Session, caller: Caller, key: Key, label: str, number: int, why: dict[str, Any]) -> None:
     """Moves the label with no checks. `why` goes into the audit entry."""
-    detail = {"label": label, "before": version_of(session, key, label), **why}
-    session.merge(Label(kind=key.kind, name=key.name, label=label, version=number))
-    reason = f'{caller.name} moved "{label}" to version {number}.'
-    detail |= outdate_requests(session, caller, key, reason, label)
-    audit.append(session, caller, "label", key.kind, key.name, number, detail)
+    point_all(session, caller, [(key, label, number)], why)
     host_index.refresh(session, key)
+
+
+def point_all(
+    session: Session, caller: Caller, moves: Sequence[tuple[Key, str, int]], why: dict[str, Any] | None = None
+) -> None:
+    """The same for one batch of records, in few statements. It leaves the host index to its caller."""
+    if not moves:
+        return
+    keys = [key for key, _, _ in moves]
+    stored = session.exec(select(Label).where(belongs_to_any(Label, keys)))
+    rows = {(row.kind, row.name, row.label): row for row in stored}
+    asked_for = select(LabelRequest.kind, LabelRequest.name).where(LabelRequest.state == "open")
+    with_requests = set(session.exec(asked_for.where(belongs_to_any(LabelRequest, keys))))
+    for key, label, number in moves:
+        row = rows.get((key.kind, key.name, label))
+        detail = {"label": label, "before": row.version if row else None, **(why or {})}
+        if row:
+            row.version = number
+        else:
+            session.add(Label(kind=key.kind, name=key.name, label=label, version=number))
+        if (key.kind, key.name) in with_requests:
+            reason = f'{caller.name} moved "{label}" to version {number}.'
+            detail |= outdate_requests(session, caller, key, reason, label)
+        audit.append(session, caller, "label", key.kind, key.name, number, detail)
 
 
 def remove_label(
