@@ -1,6 +1,7 @@
 """Tells where a `host:port` address leads, or why it leads nowhere."""
 
 import re
+from collections.abc import Collection
 from ipaddress import IPv6Address
 
 from clusterbook.text import quote
@@ -18,11 +19,13 @@ _LOOPBACK_NAMES = {
     "0.0.0.0",
 }
 
+_LONGEST_HOST = 253
 _LABEL = r"[a-z0-9_][a-z0-9_-]{0,62}+"
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 # The group is not possessive: before Python 3.11.5, one that fails midway leaves the position wrong.
 _NAME = rf"(?:{_LABEL}\.(?=[a-z0-9_])){{0,127}}(?![0-9]++\.?(?::|$)){_LABEL}"
 _PLAIN = re.compile(rf"({_NAME}|(?:{_OCTET}\.){{3}}{_OCTET}(?=:))\.?:0*([0-9]{{1,5}})")
+_PLAIN_LINE = re.compile(rf"^{_PLAIN.pattern}$", re.MULTILINE)
 _RUN_TOGETHER = re.compile(r"[\w.-]++:[0-9]{4}[\s;]*+[\w.-]++:[0-9]++(?!:)")
 
 
@@ -53,15 +56,36 @@ def read_open(address: str, among_replicas: bool) -> OpenAddress:
 def locate(address: str) -> tuple[str, int]:
     """A fixed address's host, in a spelling that equal hosts share, and the port."""
     plain = _PLAIN.fullmatch(address.lower()) if address.isascii() else None
-    host, port = (plain[1], int(plain[2])) if plain and len(plain[1]) <= 253 else _locate_unusual(address)
+    if plain and len(plain[1]) <= _LONGEST_HOST:
+        host, port = plain[1], int(plain[2])
+    else:
+        host, port = _locate_unusual(address)
     if port > 65535:
         raise _bad_port(address)
-    is_loopback = (
-        host in _LOOPBACK_NAMES
-        or host.endswith(".localhost")
-        or (host.startswith("127.") and host[-1].isdigit())
+    return LOOPBACK if _is_loopback(host) else host, port
+
+
+def locate_plain(addresses: Collection[str]) -> tuple[list[str], list[int]] | None:
+    """The hosts and ports that `locate` gives, but in one search, which is much quicker for a large job.
+
+    None unless each is one well-formed address, with a name or an IPv4 address that is not a loopback's.
+    """
+    text = "\n".join(addresses)
+    if not text.isascii() or text.count("\n") != len(addresses) - 1:
+        return None
+    found = _PLAIN_LINE.findall(text.lower())
+    if len(found) != len(addresses):
+        return None
+    hosts, ports = [host for host, _ in found], [int(port) for _, port in found]
+    if max(map(len, hosts)) > _LONGEST_HOST or max(ports) > 65535 or any(map(_is_loopback, hosts)):
+        return None
+    return hosts, ports
+
+
+def _is_loopback(host: str) -> bool:
+    return (
+        host in _LOOPBACK_NAMES or host.endswith(".localhost") or (host[:4] == "127." and host[-1].isdigit())
     )
-    return LOOPBACK if is_loopback else host, port
 
 
 def _locate_unusual(address: str) -> tuple[str, int]:
@@ -118,6 +142,8 @@ def _host_fault(host: str) -> str:
         return "has a range, which only a host list or a manifest expands. Write out each address."
     if stray := re.search(r"[^A-Za-z0-9._-]", host):
         return f"has {quote(stray[0])} in its host, which no host name has. Remove it."
+    if host.isdigit():
+        return 'has a number for its host. For so many tasks, name their hosts, or write "*" for each.'
     if host.rstrip(".").rpartition(".")[2].isdigit():
         return "is not an IPv4 address. Use four numbers from 0 to 255, without leading zeros."
     return "is not a host name. Each part needs 1 to 63 characters and no leading hyphen, 253 in all."

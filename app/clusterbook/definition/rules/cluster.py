@@ -1,10 +1,11 @@
 """A cluster as the rules look at it."""
 
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 from clusterbook.api_types.common import Strategy
-from clusterbook.definition.address import BadAddress, locate, read_open
+from clusterbook.definition.address import BadAddress, locate, locate_plain, read_open
 from clusterbook.text import printable
 from clusterbook.wire.addresses import is_open, split_replicas, takes_rest
 from clusterbook.wire.schema import Message, sorted_map
@@ -65,8 +66,12 @@ class Cluster:
         for position, listed in enumerate(self.server_def.cluster.job):
             job = Job(listed.name, f"/cluster/job/{position}", sorted_map(listed.tasks))
             self.jobs.append(job)
-            for index, address in job.tasks.items():
-                self._add_task(job, index, split_replicas(address))
+            addresses = job.tasks.values()
+            if hosts_and_ports := locate_plain(addresses):
+                self.endpoints += map(Endpoint, repeat(job), job.tasks, addresses, *hosts_and_ports)
+            else:
+                for index, address in job.tasks.items():
+                    self._add_task(job, index, split_replicas(address))
         self.by_name = {job.name: job for job in reversed(self.jobs)}
 
     def _add_task(self, job: Job, index: int, replicas: list[str]) -> None:
