@@ -84,6 +84,9 @@ def test_names_that_yaml_could_take_for_something_else_survive(word):
         ("head:2222", "*", 11, "in quotes"),
         ("head:2222", "${HEAD}:2222", 11, "placeholder"),
         ("head:2222", '""', 11, "empty"),
+        ("head:2222", "4", 11, "a number for its host"),
+        ("  chief", "<<<<<<< HEAD\n  chief", 11, "merge conflict"),
+        ("---\n", "", 5, '"---"'),
         ("  chief", "\tchief", 11, "tabs"),
         ("parameter_server", "multi_worker", 12, '"ps"'),
         ("ps[1-2]", "ps[2-1]", 12, "backwards"),
@@ -108,6 +111,18 @@ def test_a_finding_gives_the_file_and_the_line(old, new, line, mentions):
     assert (finding["file"], finding["line"]) == ("ml/resnet.yaml", line)
     assert finding["message"].startswith(f"ml/resnet.yaml:{line}: ")
     assert mentions in finding["message"]
+
+
+def test_a_null_job_is_no_job_and_a_fraction_needs_no_zero():
+    options = "{default_session_config: {gpu_options: {per_process_gpu_memory_fraction: .5}}}"
+    made = draft(f"kind: Cluster\nname: a\njobs:\n  ps:\n  worker: a\noptions: {options}", "manifest")
+    assert (topology(made.message), made.findings) == ({"worker": {0: "a:2222"}}, [])
+    assert made.message.default_session_config.gpu_options.per_process_gpu_memory_fraction == 0.5
+
+
+def test_a_file_of_too_many_manifests_is_refused():
+    with pytest.raises(Invalid, match="more than 20,000 YAML documents"):
+        read_manifests(b"kind: Profile\nname: a\n---\n" * 20_001)
 
 
 def test_one_manifest_of_several_keeps_its_lines():
@@ -140,6 +155,8 @@ def test_a_manifest_is_told_from_a_tfjob(encoding, filename):
     [
         (RESNET.replace("Cluster", "Clustr"), True),
         (RESNET.replace("kind: Cluster\n", ""), True),
+        ("kind: Profil\nname: wan\noptions: {compression_level: 1}", True),
+        ("name: b\njobs: {worker: a}", True),
         ("apiVersion: kubeflow.org/v1\nkind: Profile\nmetadata: {name: vision}\n", False),
         ("name: CI\non: push\njobs:\n  test:\n    strategy: {}\n", False),
     ],

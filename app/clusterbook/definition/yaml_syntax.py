@@ -7,7 +7,7 @@ are more than text.
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import yaml
@@ -16,7 +16,7 @@ from clusterbook.errors import Invalid
 from clusterbook.findings import refusal
 from clusterbook.text import printable, quote
 from clusterbook.wire.json_syntax import syntax_error
-from clusterbook.wire.limits import MAX_DEPTH, MAX_VALUES, check_value_count, too_deep
+from clusterbook.wire.limits import MAX_DEPTH, MAX_DOCUMENTS, MAX_VALUES, check_value_count, too_deep
 from clusterbook.wire.placeholders import NOT_FILLED_IN, find_placeholder
 
 _WORDS = {
@@ -26,9 +26,12 @@ _WORDS = {
 }
 _PLAIN_TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "map", "seq")))
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")  # All that YAML counts as one.
+_BARE_FRACTION = re.compile(r"\.[0-9]++")
+_CONFLICT_MARK = re.compile(r"<{7} ")
 _TEMPLATE_STATEMENT = re.compile(r"\s*+\{[{%]")
 _SYNTAX_HINTS = {
     r"^```": "Remove the Markdown fence",
+    r"^(?:kind|apiVersion):": 'If a new document starts here, put "---" on a line before it',
     r"^ *+\t": "Indent with spaces, not tabs",
     r"(?<![^\s\[,])\*(?![A-Za-z_])": 'Put an open address in quotes, as in "*" or "*+"',
     r"\w\[[0-9]|(?<![\"'])\[[0-9A-Fa-f]*+:[0-9A-Fa-f:]++\]": "Put an address that has brackets in quotes",
@@ -66,17 +69,24 @@ def split_lines(text: str) -> list[str]:
 
 
 def load_documents(text: str, most_values: int = MAX_VALUES) -> list[Document]:
-    """Those that are not empty."""
+    """The documents that are not empty."""
     check_value_count(max(text.count("\n"), text.count(",")))
     try:
-        return list(_Builder(text, most_values).documents())
+        documents = list(islice(_Builder(text, most_values).documents(), MAX_DOCUMENTS + 1))
     except yaml.MarkedYAMLError as error:
         raise _explain(error, split_lines(text)) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise refusal("syntax", "", f"Not valid YAML: {printable(str(error).splitlines()[0])}.") from None
+    if len(documents) > MAX_DOCUMENTS:
+        message = f"The file has more than {MAX_DOCUMENTS:,} YAML documents, which is the limit. Split it."
+        raise refusal("too_many_values", "", message)
+    return documents
 
 
 def _explain(error: Any, lines: list[str]) -> Invalid:
+    for number, line in enumerate(lines, 1):
+        if _CONFLICT_MARK.match(line):
+            return syntax_error("YAML", number, 1, "git has marked a merge conflict here. Resolve it")
     at = min(error.problem_mark.line, len(lines) - 1)
     statements = (number for number, line in enumerate(lines) if _TEMPLATE_STATEMENT.match(line))
     for number in (at, next(statements, at)):
@@ -88,6 +98,12 @@ def _explain(error: Any, lines: list[str]) -> Invalid:
         hints.append(f"Line {odd} has a no-break space, as from a web page. Replace it with a plain one")
     problem = ". ".join([printable(str(error.problem)[:300]), *hints])
     return syntax_error("YAML", at + 1, error.problem_mark.column + 1, problem)
+
+
+def _plain_scalar(text: str) -> Any:
+    if _BARE_FRACTION.fullmatch(text):
+        return f"0{text}"  # YAML allows .9, where JSON's numbers need 0.9.
+    return _WORDS.get(text, text)
 
 
 def _fault(event: Any, problem: str) -> yaml.MarkedYAMLError:
@@ -143,7 +159,7 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             self._count(1, depth)
             if not event.style and event.tag is None:
-                return _WORDS.get(event.value, event.value)
+                return _plain_scalar(event.value)
             return QuotedDigits(event.value) if event.style and event.value.isdigit() else event.value
         self._count(1, depth + 1)
         if isinstance(event, yaml.MappingStartEvent):

@@ -7,6 +7,7 @@ MAX_BYTES = 16 * 1024 * 1024
 MAX_TASKS = 100_000
 MAX_INDEX = 2**31 - 1
 MAX_DEPTH = 32
+MAX_DOCUMENTS = 20_000
 # A body of tiny values costs far more than its size suggests. This leaves ten for each task.
 MAX_VALUES = 1_000_000
 

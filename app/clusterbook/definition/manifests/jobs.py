@@ -27,7 +27,8 @@ class JobsReader:
             return
         check_task_count(len(jobs))
         for name in sorted(jobs):
-            add_job(server_def, name, self._read_job(name, jobs[name], jobs.lines[name]))
+            if jobs[name] is not None:  # As in a TF_CONFIG, a job that is null is no job.
+                add_job(server_def, name, self._read_job(name, jobs[name], jobs.lines[name]))
 
     def _read_job(self, name: str, job: Any, job_line: int) -> Tasks:
         pointer = f"/cluster/job/{len(self.lines)}/tasks"
@@ -76,7 +77,7 @@ def _entries(job: Any, line: int) -> Iterator[tuple[str | None, Any, int]]:
         for first_index, value in job.items():
             for position, (entry, entry_line) in enumerate(_listed(value, job.lines[first_index])):
                 yield None if position else first_index, entry, entry_line
-    elif job is not None:
+    else:
         for entry, entry_line in _listed(job, line):
             yield None, entry, entry_line
 

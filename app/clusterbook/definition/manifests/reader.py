@@ -29,7 +29,9 @@ _KEYS: dict[Kind, tuple[str, ...]] = {
 _KIND_LINE = re.compile(rb"""\bkind["']? *+:\s*+["']?(?:cluster|profile)["']? *+(?:[,}#\r\n]|\Z)""", re.I)
 _KUBERNETES_LINE = re.compile(rb"""\bapiVersion["']? *+:""")
 _NAME_LINE = re.compile(rb"^name *+:", re.MULTILINE)
-_CONTENT_LINE = re.compile(rb"^(?:strategy *+:|jobs *+:\s++(?:chief|worker|ps) *+:)", re.MULTILINE)
+_CONTENT_LINE = re.compile(rb"^(?:strategy *+:|jobs *+:[\s{]++(?:chief|worker|ps) *+:)", re.MULTILINE)
+_ANY_KIND_LINE = re.compile(rb"^kind *+:", re.MULTILINE)
+_JOBS_OR_OPTIONS_LINE = re.compile(rb"^(?:jobs|options) *+:", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,10 @@ def holds_manifest(data: bytes) -> bool:
     if kubernetes_resources := len(_KUBERNETES_LINE.findall(data)):
         # Kubeflow has a kind Profile too, and several operators have a Cluster.
         return kinds > kubernetes_resources or bool(kinds and _CONTENT_LINE.search(data))
-    return bool(kinds or (_NAME_LINE.search(data) and _CONTENT_LINE.search(data)))
+    if kinds or not _NAME_LINE.search(data):
+        return bool(kinds)
+    has_misspelt_kind = _ANY_KIND_LINE.search(data) and _JOBS_OR_OPTIONS_LINE.search(data)
+    return bool(has_misspelt_kind or _CONTENT_LINE.search(data))
 
 
 def read_manifests(data: bytes, file: str = "") -> list[Manifest]:
