@@ -138,6 +138,8 @@ def test_a_comma_in_a_cluster_spec_is_more_often_a_missed_split():
         (b"apiVersion: kubeflow.org/v1\nkind: PyTorchJob\n", "job.yaml", "tfjob", "PyTorchJob"),
         (b'clustr { job { name: "a" } }', "", "text", 'Did you mean "cluster"'),
         (b"cluster {}\nport: ${PORT}", "", "text", "placeholder"),
+        (b"PK\x03\x04\x14\0", "hosts.xlsx", "hostlist", "as CSV"),
+        (b'job { name: "a" }', "", "text", "inside cluster"),
         (b"\x89PNG\r\n\x1a\n\0\0", "", "protobuf", '"protobuf" was assumed'),
     ],
 )
@@ -146,6 +148,24 @@ def test_a_guessed_format_does_not_hide_the_cause(data, filename, form, mentions
     with pytest.raises(Invalid) as refused, assuming(form):
         draft(data, form)
     assert mentions in refused.value.findings[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("text", "mentions"),
+    [
+        ("worker:\n- a:2222\n", "looks like YAML"),
+        ("apiVersion: kubeflow.org/v1\nkind: TFJob\n", "format is tfjob"),
+        ('cluster { job { name: "a" } }', "format is text"),
+        ('{"cluster": {"worker": ["a:2222"], "task": {"type": "worker"}}}', '"task" beside it'),
+    ],
+)
+def test_what_is_sent_as_json_is_refused_by_its_cause(text, mentions):
+    [finding] = findings(text)
+    assert mentions in finding["message"]
+
+
+def test_a_platforms_arguments_are_no_job():
+    assert faults({"cluster": {"worker": ["a:2222"]}, "args": ["--master=b:1"]}) == []
 
 
 def test_a_raw_download_is_read_back():

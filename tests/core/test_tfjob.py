@@ -17,6 +17,7 @@ IMAGE = "              image: registry.example/fit:1\n"
         ("kubeflow.org/v1", "kubeflow.org/v1beta2", '"kubeflow.org/v1beta2" is retired'),
         ("kubeflow.org/v1", "batch/v1", "has no TFJob"),
         ("TFJob", "TfJob", 'Write it as "TFJob"'),
+        ("kubeflow.org/v1\nkind: TFJob", "tensorflow.org/v1alpha1\nkind: TfJob", "is retired"),
         ("TFJob", "PyTorchJob", "PyTorchJob"),
         ("name: ranker", "generateName: ranker-", "generateName"),
         ("name: ranker", 'name: "{{ .Release.Name }}-fit"', "{{ .Release.Name }}"),

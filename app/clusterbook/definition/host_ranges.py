@@ -20,6 +20,7 @@ _LONGEST_PATTERN = 300
 _SHORTEST_RANGE = 3
 
 _PATTERN = r"(?:\[[^\[\]]*+\]|[^\s,;|])++"
+PLAIN_HOST = re.compile(r"[A-Za-z0-9][\w.:-]*+")  # One entry, with no range.
 _TOKEN = re.compile(rf"{_PATTERN}|\|")
 # Brackets with a colon inside hold an IPv6 host, not a range.
 _RANGE_GROUP = re.compile(r"\[([^\[\]:]*+)\]")
@@ -56,6 +57,9 @@ def expand_line(line: str, number: int, already: int) -> list[str]:
 
 def expand(line: str, already: int = 0, port: int = DEFAULT_PORT) -> list[str]:
     """Each task's address. With those `already` read, too many are refused before they are made."""
+    if PLAIN_HOST.fullmatch(line):  # Most lines are, and this is much quicker.
+        check_task_count(already + 1)
+        return [_with_port(line, port)]
     if placeholder := find_placeholder(line):
         raise BadEntry(placeholder.start() + 1, f"{quote(placeholder[0])} is {NOT_FILLED_IN}")
     tasks: list[str] = []

@@ -1,4 +1,4 @@
-"""What a record or a label may be called."""
+"""What a record or a label may be called, and what jobs usually are."""
 
 import re
 
@@ -7,6 +7,7 @@ from clusterbook.text import quote
 
 NAME = "[a-z0-9][a-z0-9._-]{0,62}"
 LATEST = "latest"
+ROLES = ("chief", "master", "worker", "ps", "evaluator")
 
 
 def check_name(noun: str, name: str) -> None:

@@ -46,9 +46,8 @@ def not_unicode(loose_text: str, what: str) -> Invalid:
 
 
 def syntax_error(language: str, line: int, column: int, problem: str) -> Invalid:
-    return refusal(
-        "syntax", "", f"Not valid {language} at line {line}, column {column}: {problem.rstrip('.')}.", line
-    )
+    sentence = problem if problem.endswith("?") else problem.rstrip(".") + "."
+    return refusal("syntax", "", f"Not valid {language} at line {line}, column {column}: {sentence}", line)
 
 
 class _ObjectWithRepeats(dict[str, Any]):
@@ -83,10 +82,8 @@ def load(text: str, report: Report) -> Any:
 def _explain(error: json.JSONDecodeError, text: str) -> str:
     if not text.strip():
         return "the input is empty"
-    before, rest = (
-        text[max(0, error.pos - 3) : error.pos],
-        text[error.pos : error.pos + 250].partition("\n")[0],
-    )
+    before = text[max(0, error.pos - 3) : error.pos]
+    rest = text[error.pos : error.pos + 250].partition("\n")[0]
     placeholder = find_placeholder(before + rest)
     if placeholder and placeholder.start() <= len(before) + 2:  # It may follow a shell's quotes.
         return f"{quote(placeholder[0])} is {NOT_FILLED_IN}"

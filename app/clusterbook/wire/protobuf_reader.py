@@ -107,6 +107,8 @@ def _explain(error: Any, text: str) -> Exception:
     problem = printable(problem[:300])
     if placeholder := find_placeholder(text.split("\n", line)[line - 1][column - 1 : column + 250]):
         problem = f"{quote(placeholder[0])} is {NOT_FILLED_IN}"
+    elif 'ServerDef" has no field named "job"' in problem:  # As TensorFlow prints a ClusterDef.
+        problem += " Put the jobs inside cluster { }"
     elif unknown := _NO_SUCH_FIELD.search(problem):
         problem += did_you_mean(unknown[2], new(unknown[1]).DESCRIPTOR.fields_by_name)
     return syntax_error("protobuf text format", line, column, problem)

@@ -20,6 +20,11 @@ from clusterbook.wire.schema import Message, new
 __all__ = ["MESSAGE_OF", "TOPOLOGY_FORMS", "Imported", "assuming", "convert", "guess_form", "read", "write"]
 
 TOPOLOGY_FORMS = ("tf_config", "cluster_spec", "tfjob", "hostlist")
+_ADVICE_FOR = {
+    "text": "It looks like protobuf text, whose format is text.",
+    "tfjob": "It looks like Kubernetes YAML. A TFJob's format is tfjob.",
+    "manifest": 'It looks like YAML. Write it as JSON, or as a manifest that starts with "kind: Cluster".',
+}
 
 
 def read(name: MessageName, data: bytes, form: InputForm, chunk: int = 0) -> Imported:
@@ -86,12 +91,20 @@ def _load_dictionary(text: str, form: InputForm, report: Report) -> Any:
         value = embedded.take_only_one(text, report)
         # A ServerDef is read strictly, as JSON alone.
         if value is None or (form == "json" and tf_config.shape_of(value) == "json"):
-            raise
+            raise _with_likely_form(not_json, text) from None
         return value
     is_itself = isinstance(value, dict) and ("cluster" in value or value.get("kind") == "TFJob")
     if isinstance(value, str) or (not is_itself and "TF_CONFIG" in text):  # As in a pod's JSON.
         return embedded.take_only_one(text, report) or value
     return value
+
+
+def _with_likely_form(not_json: Invalid, text: str) -> Invalid:
+    """JSON is the API's default, so it is also what a file is read as when its sender named no format."""
+    advice = _ADVICE_FOR.get(guess_form("ServerDef", text.encode()))
+    if advice is None:
+        return not_json
+    return refusal("syntax", "", f"{not_json} {advice}", not_json.findings[0].get("line"))
 
 
 def _is_kubernetes(value: object) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from clusterbook.definition.importers import braces, python_clusters, python_source, quoting
 from clusterbook.definition.importers.python_clusters import PRINT_IT
 from clusterbook.definition.importers.python_source import Source, first_computed
+from clusterbook.definition.names import ROLES
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
 from clusterbook.text import line_and_column, listing
@@ -19,7 +20,9 @@ _COMMENT_AFTER_CODE = re.compile(
 )
 _NOTEBOOK_COMMAND = re.compile(r"^[!%](?!.*TF_CONFIG).*", re.MULTILINE)
 _ASSIGNED_TO = re.compile(r"(\w++) *+= *+\Z")
-_TELLING_WORDS = re.compile(r"TF_CONFIG|ClusterSpec")
+_PYTHON_PROMPT = re.compile(r"^(?:>>>|\.\.\.) ", re.MULTILINE)
+_SET_BY_A_COMMAND = re.compile(r"""\bTF_CONFIG="?(?:\$\(|`|\$\{TF_CONFIG/)(?!cat *+<<)""")
+_NAMES_ONE = re.compile(r"TF_CONFIG|ClusterSpec|\btf_config(?= *+=)")
 _SWAP_QUOTES = str.maketrans("'\"", "\"'")
 _MOST_LOOKED_AT = 1000
 _CHANGES_SEARCHED = 100_000
@@ -31,7 +34,7 @@ class Found(NamedTuple):
 
 
 def may_hold_one(text: str) -> bool:
-    return bool(_TELLING_WORDS.search(_without_comments(text))) or braces.has_telling_key(text)
+    return bool(_NAMES_ONE.search(_without_comments(text))) or braces.has_telling_key(text)
 
 
 def take_only_one(text: str, report: Report) -> Any:
@@ -40,16 +43,16 @@ def take_only_one(text: str, report: Report) -> Any:
     distinct: list[Found] = []
     for count, found in enumerate(_in_python(source) if source else _in_text(text)):
         if count == _MOST_LOOKED_AT:
-            raise _several(distinct or [found], f"over {_MOST_LOOKED_AT:,} times")
+            raise _several(distinct or [found], f"over {_MOST_LOOKED_AT:,}")
         if not any(other.value == found.value for other in distinct):
             distinct.append(found)
     # Other dictionaries of addresses count only where nothing has TensorFlow's own keys.
-    distinct = [one for one in distinct if {"cluster", *braces.ROLES} & set(one.value)] or distinct
+    distinct = [one for one in distinct if {"cluster", *ROLES} & set(one.value)] or distinct
     # A program or a log often shows a TF_CONFIG, and its cluster by itself too.
     clusters = [found.value.get("cluster") for found in distinct]
     distinct = [found for found in distinct if found.value not in clusters]
     if len(distinct) > 1:
-        raise _several(distinct, f"{len(distinct):,} times")
+        raise _several(distinct, f"{len(distinct):,}")
     if not distinct:
         _explain_absence(text)
         return None
@@ -57,20 +60,20 @@ def take_only_one(text: str, report: Report) -> Any:
     return distinct[0].value
 
 
-def _several(found: list[Found], how_often: str) -> Invalid:
+def _several(found: list[Found], how_many: str) -> Invalid:
     lines = listing([str(one.line) for one in found])
     return refusal(
         "several_inputs",
         "",
-        f"The input has a TF_CONFIG or a ClusterSpec {how_often} (see lines {lines}), "
-        "and there is no telling which of the several is meant. Keep one.",
+        f"The input holds several TF_CONFIGs or ClusterSpecs ({how_many}, on lines {lines}), "
+        "so it is not clear which is meant. Keep one.",
     )
 
 
 def _explain_absence(text: str) -> None:
     if braces.has_telling_key(text) and not braces.has_telling_key(_without_comments(text)):
         raise refusal("no_tasks", "", "The only TF_CONFIG or ClusterSpec here is in a comment. Take it out.")
-    if (word := _TELLING_WORDS.search(text)) and not text.lstrip().startswith(("{", "[")):
+    if (word := _NAMES_ONE.search(text)) and not text.lstrip().startswith(("{", "[")):
         line, _ = line_and_column(text, word.start())
         raise refusal(
             "not_literal",
@@ -82,24 +85,27 @@ def _explain_absence(text: str) -> None:
 
 
 def _without_comments(text: str) -> str:
-    """Everything else keeps its place."""
+    """Also without Python's prompts. Spaces take their place, so that lines and columns stay right."""
+    text = _PYTHON_PROMPT.sub("    ", text)
     text = _COMMENT_LINE.sub(lambda comment: " " * len(comment[0]), text)
     return _COMMENT_AFTER_CODE.sub(lambda line: line[1].ljust(len(line[0])), text)
 
 
 def _as_program(text: str) -> Source | None:
-    if braces.starts_with_one(_without_comments(text)):
+    if braces.starts_with_brace(_without_comments(text)):
         return None
     return python_source.parse(_NOTEBOOK_COMMAND.sub("", text))
 
 
 def _check_not_changed_later(text: str, start: int, end: int) -> None:
-    """For Python that does not parse, such as Python 2, where `python_source` cannot follow a variable."""
-    variable = _ASSIGNED_TO.search(text[max(0, start - 80) : start])
-    use = variable and re.compile(rf"""^[ \t]*+(?:del )?{variable[1]}(?:\[(?!["']task)|\.)""", re.MULTILINE)
-    if use and (change := use.search(text, end, end + _CHANGES_SEARCHED)):
-        line, _ = line_and_column(text, change.end())
-        raise refusal("not_literal", "", f"Line {line} may change the cluster. {PRINT_IT}", line)
+    """For a script, and for Python that does not parse, such as Python 2."""
+    changes = [_SET_BY_A_COMMAND]
+    if variable := _ASSIGNED_TO.search(text[max(0, start - 80) : start]):
+        changes.append(re.compile(rf"""^[ \t]*+(?:del )?{variable[1]}(?:\[(?!["']task)|\.)""", re.MULTILINE))
+    for pattern in changes:
+        if change := pattern.search(text, end, end + _CHANGES_SEARCHED):
+            line, _ = line_and_column(text, change.end())
+            raise refusal("not_literal", "", f"Line {line} may change the cluster. {PRINT_IT}", line)
 
 
 def _in_text(text: str, first_line: int = 1) -> Iterator[Found]:
@@ -126,8 +132,10 @@ def _dictionary(text: str) -> Any:
         if error.findings[0]["code"] != "syntax":
             raise
     source = python_source.parse(text)
-    match source and source.tree.body:
-        case [ast.Expr(ast.Dict() as node)] if source:
+    if source is None:
+        return None
+    match source.tree.body:
+        case [ast.Expr(ast.Dict() as node)]:
             value = python_clusters.without_unsaved_parts(source.value(node))
             return None if first_computed(value) else value
     return None
@@ -135,7 +143,7 @@ def _dictionary(text: str) -> Any:
 
 def _unreadable(text: str) -> Invalid:
     """`text` is padded, so that its lines and columns are those of the input."""
-    if text.count("'") > text.count('"'):  # A Python dict, respelt, is near enough to JSON to find its fault.
+    if text.count("'") > text.count('"'):  # With JSON's quotes, the JSON reader can find a dict's fault.
         text = re.sub(r"\bu(?=')", " ", text).translate(_SWAP_QUOTES)
     try:
         json_syntax.load(text, Report())

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from clusterbook.api_types.forms import FORM_OF_SUFFIX, InputForm, MessageName
 from clusterbook.definition.importers import embedded
+from clusterbook.definition.importers.hostlist import WORKBOOK_STARTS
 from clusterbook.definition.manifests import holds_manifest
 from clusterbook.errors import Invalid
 from clusterbook.wire.json_syntax import decode_loosely
@@ -28,6 +29,8 @@ def guess_form(name: MessageName, data: bytes, filename: str = "") -> InputForm:
     is_yaml_file = by_suffix == "manifest"
     if by_suffix and not is_yaml_file:
         return "manifest" if by_suffix == "json" and holds_manifest(data) else by_suffix
+    if name == "ServerDef" and data.startswith(WORKBOOK_STARTS):
+        return "hostlist"  # Whose reader says what to do.
     text = decode_loosely(data)
     if _CONTROL_CHARACTER.search(text):
         return "protobuf"
@@ -51,7 +54,7 @@ def guess_form(name: MessageName, data: bytes, filename: str = "") -> InputForm:
 
 @contextmanager
 def assuming(form: InputForm | None) -> Iterator[None]:
-    """Has a refusal say that the form was only guessed. Give None for one that was named."""
+    """Adds to a refusal that the form was only guessed. Give None if the user named the form."""
     try:
         yield
     except Invalid as error:

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from clusterbook.definition.host_ranges import DEFAULT_PORT, BadEntry, expand
-from clusterbook.definition.importers.braces import ROLES
 from clusterbook.definition.importers.look_alikes import why_word_is_no_host
 from clusterbook.definition.importers.table_columns import (
     Columns,
@@ -15,6 +14,7 @@ from clusterbook.definition.importers.table_columns import (
     looks_like_host,
     table_fault,
 )
+from clusterbook.definition.names import ROLES
 from clusterbook.text import quote
 from clusterbook.wire.json_scalars import BadValue, read_index
 from clusterbook.wire.limits import MAX_INDEX
@@ -37,7 +37,7 @@ def read_table(text: str) -> Topology | None:
     for position, line in enumerate(lines[:_LINES_SEARCHED]):
         if len(line) > _LONGEST_HEADING or _COMMENT.match(line):
             continue
-        # A heading of one column has no delimiter, and then a comma in a row parts hosts.
+        # A heading of one column has no delimiter, and then a comma in a row separates hosts.
         delimiters = [mark for mark in _DELIMITERS if mark in line] or ["\t", _SPACES]
         for delimiter in delimiters:
             heading = next(_rows([line], delimiter, position + 1), None)
@@ -145,6 +145,6 @@ def _port(row: Row, columns: Columns) -> int | None:
 
 
 def _plain_number(cell: str) -> str:
-    """A whole number without the dress that a spreadsheet gives it, as in 2,222 or 2222.00."""
+    """A whole number without the format that a spreadsheet gave it, as in 2,222 or 2222.00."""
     found = _GROUPED_DIGITS.fullmatch(cell) or _WHOLE_NUMBER.fullmatch(cell)
     return "".join(found.groups()) if found else cell

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from clusterbook.definition.host_ranges import content_lines, entries_on, expand_line
+from clusterbook.definition.host_ranges import PLAIN_HOST, content_lines, entries_on, expand_line
 from clusterbook.definition.importers.host_table import read_table
 from clusterbook.definition.importers.look_alikes import (
     ONE_HOST_A_LINE,
@@ -12,7 +12,7 @@ from clusterbook.definition.importers.look_alikes import (
     why_word_is_no_host,
 )
 from clusterbook.errors import Invalid
-from clusterbook.findings import Report
+from clusterbook.findings import Report, refusal
 from clusterbook.text import quote
 from clusterbook.wire.json_syntax import UNREADABLE, decode_loosely, not_unicode, syntax_error
 from clusterbook.wire.limits import check_task_count, check_value_count
@@ -20,6 +20,7 @@ from clusterbook.wire.placeholders import find_placeholder
 from clusterbook.wire.schema import Message, new
 from clusterbook.wire.topology import Topology, add_job
 
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx or .ods, and .xls
 _QUOTED_ENTRY = re.compile(r'"([^"\s]*+)"')
 _OPEN_OR_WITH_PORT = re.compile(r"\*|.*:[0-9\[]")
 
@@ -31,6 +32,8 @@ class _Line(NamedTuple):
 
 
 def read_hostlist(data: bytes, report: Report) -> Message:
+    if data.startswith(WORKBOOK_STARTS):
+        raise refusal("encoding", "", "The input is a workbook or an archive. Save the table as CSV.")
     # Hosts are ASCII, so a code page matters only to comments and to columns that are passed over.
     text = decode_loosely(data)
     check_value_count(sum(map(text.count, "\n,;\t|")))
@@ -54,15 +57,14 @@ def _check_unreadable_is_unused(text: str, jobs: Topology, report: Report) -> No
 
 
 def _read_list(text: str) -> list[str]:
+    if text.startswith("#!/"):
+        raise _fault(1, text.partition("\n")[0], "starts a script, which has no TF_CONFIG or ClusterSpec")
     addresses: list[str] = []
     lines: list[_Line] = []
     for number, line in content_lines(text):
-        unquoted = _QUOTED_ENTRY.sub(r" \1 ", line)
-        if not find_placeholder(line):  # Which `expand_line` names.
-            if problem := why_line_is_no_hosts(line.strip()):
-                raise _fault(number, line.strip(), problem)
-            if entries := _checked_entries(number, unquoted):
-                lines.append(_Line(number, line.strip(), entries))
+        unquoted = _QUOTED_ENTRY.sub(r" \1 ", line) if '"' in line else line
+        if entries := _checked_entries(number, line.strip(), unquoted):
+            lines.append(_Line(number, line.strip(), entries))
         addresses += expand_line(unquoted, number, len(addresses))
     _check_is_no_table(lines)
     _check_first_word(lines)
@@ -74,9 +76,15 @@ def _fault(line: int, text: str, problem: str, column: int = 1) -> Invalid:
     return syntax_error("as a host list", line, column, f"{quote(text)} {problem}")
 
 
-def _checked_entries(number: int, line: str) -> list[str]:
+def _checked_entries(number: int, line: str, unquoted: str) -> list[str]:
+    if PLAIN_HOST.fullmatch(line) and not why_word_is_no_host(line) and not line.endswith(":"):
+        return [line]  # As on most lines, which this keeps quick.
+    if find_placeholder(line):
+        return []  # `expand_line` names it.
+    if problem := why_line_is_no_hosts(line):
+        raise _fault(number, line, problem)
     entries = []
-    for entry, *_ in entries_on(line):
+    for entry, *_ in entries_on(unquoted):
         if problem := why_word_is_no_host(entry[0]):
             raise _fault(number, entry[0], problem, entry.start() + 1)
         entries.append(entry[0])

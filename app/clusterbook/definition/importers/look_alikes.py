@@ -11,8 +11,8 @@ PORT_RANGE = "For several tasks on a host, write a range of ports, such as host:
 
 # Lines of other kinds of file, and what to say of each.
 _OTHER_LINES = {
-    r"(?:chief|workers?|ps|evaluator)(?::?[\s,;]++\S.*|:)|(?i:workers)": (
-        "starts with a job's name, but a host list has only workers. "
+    r"(?:chief|workers?|ps|evaluator)(?::?[\s,;]++\S.*|:)|.*[\s,;](?:chief|worker|ps|evaluator)": (
+        "has a job's name, but a host list has only workers. "
         'For jobs, use a manifest, or a table with the heading "job,host"'
     ),
     r"(?:NodeName|NodeList|JobId|PartitionName)=.*": (
@@ -43,7 +43,8 @@ _OTHER_ENTRIES = {
     r"[\w.-]++\[[0-9]++:[0-9]++\].*|[\w.-]*+\{[0-9]++\.\.[0-9]++\}.*": (
         "has a range as Ansible or a shell writes it. Write it as Slurm does, like gpu[01-16]"
     ),
-    rf"(?i:{'|'.join(sorted(MAYBE_HOSTS))}|hosts?|hostnames?|nodes|nodelist|name|address|ip|port|total)": (
+    rf"(?i:{'|'.join(sorted(MAYBE_HOSTS))}|name|port|total|workers|nodes|nodelist)"
+    r"|(?i:(?:[a-z]++_){0,3}(?:hosts?|hostnames?|address|addresses|addr|ips?|name|list))": (
         "looks like a heading, but no column of hosts was found under it. "
         'Head that column "host", or give this a port if it is a host'
     ),

@@ -7,6 +7,7 @@ from typing import Any
 
 from clusterbook.definition.importers import braces
 from clusterbook.definition.importers.python_source import Computed, Source, called, first_computed
+from clusterbook.definition.names import ROLES
 from clusterbook.errors import Invalid
 from clusterbook.findings import refusal
 from clusterbook.text import quote
@@ -22,11 +23,15 @@ def in_source(source: Source) -> Iterator[tuple[int, Any]]:
             case ast.Expr(ast.Constant()):
                 pass  # A docstring, or code that was put in quotes to switch it off.
             case ast.Constant(str(text)) if braces.has_telling_key(text):
+                if computed := first_computed(source.value(part)):
+                    raise _not_written_out(computed)
                 yield part.lineno, text
             case ast.BinOp() | ast.JoinedStr() if _is_built_from_one(part):
                 raise _not_written_out(Computed(part))
             case ast.BinOp() | ast.JoinedStr():
                 pass
+            case ast.Call(args=[_], keywords=[_, *_]) if called(part) == "dict" and _is_built_from_one(part):
+                raise _not_written_out(Computed(part))
             case ast.Dict() | ast.Call() if _is_one(part):
                 value = source.value(part)
                 if called(part) == "ClusterSpec" and not isinstance(value, dict):
@@ -39,17 +44,13 @@ def in_source(source: Source) -> Iterator[tuple[int, Any]]:
                 pending += reversed(list(ast.iter_child_nodes(part)))
 
 
-def _has_one_in_a_string(node: ast.expr) -> bool:
-    return any(
-        isinstance(inner, ast.Constant)
-        and isinstance(inner.value, str)
-        and braces.has_telling_key(inner.value)
-        for inner in ast.walk(node)
-    )
-
-
 def _is_built_from_one(node: ast.expr) -> bool:
-    return _has_one_in_a_string(node) or any(map(_is_one, ast.walk(node)))
+    return any(_is_one(part) or braces.has_telling_key(_string(part)) for part in ast.walk(node))
+
+
+def _string(node: ast.AST) -> str:
+    """Empty unless the node is a string."""
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
 
 
 def _items(node: ast.AST) -> dict[Any, ast.expr]:
@@ -64,14 +65,13 @@ def _items(node: ast.AST) -> dict[Any, ast.expr]:
 def _has_jobs(node: ast.AST) -> bool:
     items = _items(node)
     return any(
-        isinstance(tasks, ast.List | ast.Tuple) and (name in braces.ROLES or _starts_with_address(tasks.elts))
+        isinstance(tasks, ast.List | ast.Tuple) and (name in ROLES or _starts_with_address(tasks.elts))
         for name, tasks in items.items()
     )
 
 
 def _starts_with_address(items: list[ast.expr]) -> bool:
-    first = getattr(items[0], "value", None) if items else None
-    return isinstance(first, str) and re.match(braces.ADDRESS, first) is not None
+    return bool(items and re.match(braces.ADDRESS, _string(items[0])))
 
 
 def _is_one(node: ast.AST) -> bool:
@@ -87,7 +87,7 @@ def without_unsaved_parts(value: Any) -> Any:
     """Only the jobs and the protocol of a TF_CONFIG are saved, so the rest may be computed."""
     if isinstance(value, dict) and "cluster" in value:
         for key in list(value):
-            if key not in ("cluster", "rpc_layer", *braces.ROLES) and first_computed(value[key]):
+            if key not in ("cluster", "rpc_layer", *ROLES) and first_computed(value[key]):
                 del value[key]
     return value
 

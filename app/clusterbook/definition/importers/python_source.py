@@ -4,11 +4,10 @@ import ast
 import re
 import textwrap
 import warnings
-from collections import Counter
-from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from clusterbook.definition.importers.python_variables import read_variables
 from clusterbook.wire.json_syntax import object_of
 from clusterbook.wire.limits import MAX_DEPTH, MAX_VALUES, check_value_count, too_deep
 
@@ -19,7 +18,6 @@ warnings.filterwarnings("ignore", module=_FILENAME)
 _STRING_OR_SPACE = re.compile(r""""[^"\n]*+"|'[^'\n]*+'|\s++""")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _KEEP_THEIR_ARGUMENT = ("ClusterSpec", "dumps", "dict", "OrderedDict", "list", "tuple")
-_CHANGING_METHOD = re.compile("append|clear|extend|insert|pop|remove|reverse|setdefault|sort|update")
 
 
 class Computed(NamedTuple):
@@ -46,30 +44,12 @@ def called(node: ast.AST) -> str:
 
 
 class Source:
+    """A program, with the variables that can be followed: those that are set once and never changed."""
+
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self._values_read = 0
-        self._assigned: dict[str, ast.expr] = {}
-        self._changes: dict[str, ast.expr] = {}
-        times_set: Counter[str] = Counter()
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    if isinstance(target, ast.Name):
-                        self._assigned[target.id] = node.value
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                times_set[node.id] += 1
-            elif isinstance(node, ast.arg):
-                times_set[node.arg] += 1
-            for name, change in _changes_by(node):
-                self._changes[name] = change
-        for name, change in list(self._changes.items()):  # It may be another name for part of a variable.
-            if name in self._assigned and (whole := _variable_of(self._assigned[name])):
-                self._changes[whole] = change
-        self._change_of = {
-            self._assigned[name]: change for name, change in self._changes.items() if name in self._assigned
-        }
-        self._constants = {name: node for name, node in self._assigned.items() if times_set[name] == 1}
+        self._constants, self._change_of = read_variables(tree)
 
     def value(self, node: ast.expr, depth: int = 0) -> Any:
         """As `json_syntax.load` would give it, with Computed for each part that is not written out."""
@@ -117,31 +97,6 @@ class Source:
 def _is_short(constant: object) -> bool:
     """Python refuses to print a number of thousands of digits."""
     return not isinstance(constant, int) or constant.bit_length() < 1000
-
-
-def _changes_by(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
-    """The variable whose content a statement changes in place, with that change."""
-    match node:
-        case ast.Subscript(ctx=ast.Store() | ast.Del()):
-            change: ast.expr = node
-            target: ast.expr = node
-        case ast.AugAssign(target):
-            change = target
-        case ast.Call(ast.Attribute(target, method)) if _CHANGING_METHOD.fullmatch(method):
-            change = node
-        case _:
-            return
-    if name := _variable_of(target):
-        yield name, change
-
-
-def _variable_of(part: ast.expr) -> str | None:
-    """The x of x["a"]["b"], unless the part is within x["task"], which is not saved."""
-    first_key = None
-    while isinstance(part, ast.Subscript):
-        first_key = getattr(part.slice, "value", None)
-        part = part.value
-    return part.id if isinstance(part, ast.Name) and first_key != "task" else None
 
 
 def first_computed(value: Any) -> Computed | None:

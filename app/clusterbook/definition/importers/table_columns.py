@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from clusterbook.definition.importers.braces import ROLES
+from clusterbook.definition.names import ROLES
 from clusterbook.errors import Invalid
 from clusterbook.text import listing, quote
 from clusterbook.wire.json_syntax import syntax_error
@@ -25,12 +25,18 @@ MAYBE_HOSTS = _words("node server machine computer instance")
 _VAGUE = MAYBE_HOSTS | _words("name nodes servers machines servername machinename computername")
 _JOBS = _words("job jobname role tasktype jobtype")
 _INDICES = _words("index taskindex taskid task")
+_RANKS = _words("rank noderank")
 _COUNTS = _words("slots slot maxslots count tasks ntasks taskcount replicas procs processes nproc np workers")
 _STATES = _words("state status enabled active use")
 _SLURM = _words("partition jobid")
 _HOST = re.compile(
     r"(?:[a-z][a-z._-]*+[0-9\[][\w.,\[\]-]*+|[0-9]++(?:\.[0-9]++){3})(?::[0-9]++)?|\S+:[0-9]{4,5}"
 )
+# Such as "Worker IP" or "node_address". A hyphen would make it a host's own name.
+_ENDS_LIKE_HOSTS = re.compile(
+    r"[a-z]++[ _](?:hosts?|hostnames?|ips?|ip[ _]address|address|addr)", re.IGNORECASE
+)
+_NAMES_A_TASK = re.compile(r"(?:chief|ps|evaluator|parameter.?server)(?:[\W_]*+[0-9]++)?", re.IGNORECASE)
 _NO_HEADING = re.compile(r"[=,;\t${<%\[]|\.\w")
 
 
@@ -60,16 +66,17 @@ def _is_port(heading: str) -> bool:
 
 
 def is_heading(cells: list[str], is_aligned: bool) -> bool:
-    """`is_aligned` if only spaces part the cells, so that they may as well be the words of a title."""
+    """`is_aligned` if only spaces separate the cells, so that they may as well be the words of a title."""
     named = [cell for cell in cells if cell]
     keys = {_key(cell) for cell in named if not _NO_HEADING.search(cell)}
     if len(named) == 1:
         return bool(keys & (_HOST_NAMES | _HOST_ADDRESSES | _VAGUE) - MAYBE_HOSTS)
     if is_aligned and not (keys & _JOBS or any(map(_is_port, named)) or " ".join(named).isupper()):
         return False
-    return bool(keys & (_HOST_NAMES | _HOST_ADDRESSES)) or (
-        bool(keys & _VAGUE) and not any(map(looks_like_host, named))
-    )
+    if keys & (_HOST_NAMES | _HOST_ADDRESSES):
+        return True
+    may_name_hosts = keys & _VAGUE or any(map(_ENDS_LIKE_HOSTS.fullmatch, named))
+    return bool(may_name_hosts) and not any(map(looks_like_host, named))
 
 
 class Columns:
@@ -83,7 +90,11 @@ class Columns:
         self.host = self._host_column()
         self.port = self._only("ports", [at for at, cell in enumerate(heading.cells) if _is_port(cell)])
         self.job = self._only("jobs", self._named(_JOBS) or self._columns_of_roles())
-        self.index = self._only("indices", [at for at in self._named(_INDICES) if self._holds_indices(at)])
+        # A rank counts across jobs, so it is an index only where there is one job.
+        indices = self._named(_INDICES if self.job is not None else _INDICES | _RANKS)
+        self.index = self._only("indices", [at for at in indices if self._holds_indices(at)])
+        if self.job is None:
+            self._check_all_are_workers()
         self._check_widths(is_aligned)
 
     def _named(self, names: frozenset[str]) -> list[int]:
@@ -104,6 +115,8 @@ class Columns:
     def _host_column(self) -> int:
         names, addresses = self._named(_HOST_NAMES), self._named(_HOST_ADDRESSES)
         columns = sorted(addresses + (names or self._named(_VAGUE)))
+        if not names and not addresses:
+            columns += [at for at, cell in enumerate(self._heading.cells) if _ENDS_LIKE_HOSTS.fullmatch(cell)]
         self._only("hosts", columns)
         return columns[0]
 
@@ -115,11 +128,19 @@ class Columns:
             if at != self.host and cell.lower() in ROLES and all(v.lower() in ROLES for v in self._values(at))
         ]
 
+    def _check_all_are_workers(self) -> None:
+        for column, heading in enumerate(self._heading.cells):
+            if column != self.host and (named := list(filter(_NAMES_A_TASK.fullmatch, self._values(column)))):
+                raise self._fault(
+                    f"the column {quote(heading)} has {quote(named[0])}, but with no column of jobs every "
+                    'host would be a worker. Add a column "job", or remove that one'
+                )
+
     def _holds_indices(self, column: int) -> bool:
-        """Not if it only numbers the rows."""
+        """A column that only numbers the rows does not."""
         values = self._values(column)
         row_numbers = [str(number) for number in range(len(values) + 1)]
-        if self._keys[column] == "index":
+        if self._keys[column] in ("index", *_RANKS):
             return values not in (row_numbers[:-1], row_numbers[1:])
         return self._keys[column] != "task" or values[0][:1].isdigit()
 

@@ -1,8 +1,9 @@
 """TF_CONFIG and ClusterSpec dictionaries."""
 
+import re
 from typing import Any, Literal
 
-from clusterbook.definition.importers.braces import ROLES
+from clusterbook.definition.names import ROLES
 from clusterbook.findings import Report, child, refusal
 from clusterbook.text import did_you_mean, quote
 from clusterbook.wire.addresses import is_open, replica_count
@@ -16,6 +17,7 @@ from clusterbook.wire.topology import Tasks, add_job
 _USUAL_KEYS = ("cluster", "task", "rpc_layer", "environment", "job", "model_dir")
 _MEANINGFUL_KEYS = ("cluster", "task", "rpc_layer", "rpc_options", "session_config", "default_session_config")
 _TASK_KEYS = ("type", "index", "trial", "cloud")
+_ADDRESS = re.compile(r"[\w\[][\w.,:\[\]-]*:[0-9]++")
 _MOST_KEYS = 10_000  # Each is compared with the meaningful ones, which is slow.
 
 
@@ -26,14 +28,7 @@ def shape_of(value: object) -> Literal["json", "tf_config", "cluster_spec"]:
     if (jobs := _without_nulls(value)) and all(map(_is_job, jobs.values())):
         return "cluster_spec"
     cluster = value.get("cluster")
-    if isinstance(cluster, dict) and any(map(_is_job, cluster.values())):
-        return "tf_config"
-    if (
-        isinstance(cluster, dict)
-        and cluster
-        and "job" not in cluster
-        and not any(map(_has_messages, cluster.values()))
-    ):
+    if isinstance(cluster, dict) and _has_jobs_by_name(cluster):
         return "tf_config"
     if isinstance(value.get("task"), dict) and not _is_job(value["task"]):
         return "json" if isinstance(cluster, dict) and _has_messages(cluster.get("job")) else "tf_config"
@@ -41,6 +36,13 @@ def shape_of(value: object) -> Literal["json", "tf_config", "cluster_spec"]:
     if has_fields or (any(map(_has_messages, value.values())) and not any(map(_is_job, value.values()))):
         return "json"
     return "cluster_spec"
+
+
+def _has_jobs_by_name(cluster: dict[str, Any]) -> bool:
+    """As in a TF_CONFIG. A ServerDef's cluster has instead a list of messages, under "job"."""
+    if any(map(_is_job, cluster.values())):
+        return True
+    return bool(cluster) and "job" not in cluster and not any(map(_has_messages, cluster.values()))
 
 
 def _without_nulls(jobs: dict[str, Any]) -> dict[str, Any]:
@@ -112,9 +114,7 @@ def _check_other_key(key: str, value: Any, report: Report) -> None:
 
 
 def _has_port(value: object) -> bool:
-    if not isinstance(value, str) or "/" in value:
-        return False
-    return is_open(value) or (":" in value and value.rpartition(":")[2].strip().isdigit())
+    return isinstance(value, str) and (is_open(value) or _ADDRESS.fullmatch(value.strip()) is not None)
 
 
 def _read_own_task(server_def: Message, task: Any, report: Report) -> None:
@@ -147,6 +147,9 @@ def read_cluster_spec(value: object, report: Report) -> Message:
             f'Expected jobs like {{"worker": ["host:2222"]}}, but found {quote(value)}.',
         )
     value = _without_nulls(value)
+    if isinstance(value.get("task"), dict) and "type" in value["task"]:
+        message = '"task" is among the jobs. Put the jobs inside "cluster", and "task" beside it.'
+        raise refusal("mixed_shapes", "/cluster", message)
     check_task_count(max(len(value), sum(len(job) for job in value.values() if isinstance(job, list | dict))))
     server_def = new("ServerDef")
     for position, name in enumerate(sorted(value, key=str.strip)):

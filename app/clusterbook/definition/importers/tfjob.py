@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from clusterbook.definition.importers.braces import ROLES
 from clusterbook.definition.importers.tfjob_roles import check_filled_in, dig, fault, read_role
+from clusterbook.definition.names import ROLES
 from clusterbook.definition.yaml_syntax import load_documents
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report
@@ -35,6 +35,8 @@ _MANAGERS = ("kubeflow.org/training-operator", "kueue.x-k8s.io/multikueue")
 def read_tfjob(text: str, report: Report) -> Message:
     tfjob = _only_tfjob(text)
     _check_api_version(tfjob.get("apiVersion"), report)
+    if tfjob["kind"] != "TFJob":
+        raise fault(f'Kubernetes knows no kind {quote(tfjob["kind"])}. Write it as "TFJob".')
     name, domain, roles = _name(tfjob), _domain(tfjob), _roles(tfjob)
     _check_spec(tfjob["spec"], report)
 
@@ -60,16 +62,13 @@ def _only_tfjob(text: str) -> Any:
     for document in load_documents(text, _MOST_VALUES):
         items = dig(document.value, "items")
         resources += items if isinstance(items, list) else [document.value]
-    tfjobs = [resource for resource in resources if dig(resource, "kind") == "TFJob"]
+    tfjobs = [resource for resource in resources if str(dig(resource, "kind")).lower() == "tfjob"]
     if len(tfjobs) == 1:
         return tfjobs[0]
     if tfjobs:
         names = listing([quote(dig(tfjob, "metadata", "name")) for tfjob in tfjobs])
         raise fault(f"The file has several TFJobs ({names}), and a cluster is one. Keep one.")
     kinds = [kind for resource in resources if isinstance(kind := dig(resource, "kind"), str)]
-    if "tfjob" in map(str.lower, kinds):
-        spelt = next(kind for kind in kinds if kind.lower() == "tfjob")
-        raise fault(f'Kubernetes knows no kind {quote(spelt)}. Write it as "TFJob".')
     found = f"only {listing([quote(kind) for kind in kinds])}" if kinds else 'and nothing with a "kind"'
     hint = " To read the TF_CONFIG in it, give its format as tf_config." if "TF_CONFIG" in text else ""
     raise fault(f"Read as Kubernetes YAML, the file has no TFJob, {found}.{hint}")
