@@ -83,3 +83,15 @@ def test_strangers_posts_hold_little_memory_and_keep_nobody_out(tmp_path, engine
         typed = "typed-before-signing-out-" * 40_000
         held = httpx.post(f"{server.url}/tokens", data={"name": typed}, timeout=60)
         assert (held.status_code, typed in held.text) == (401, True)
+
+        for token in [b"%41" * 5 * MIB] + [b"x" * 15 * MIB] * 12:
+            headers = {"Content-Type": "application/x-www-form-urlencoded"}
+            refused = httpx.post(
+                f"{server.url}/login", content=b"token=" + token, headers=headers, timeout=60
+            )
+            assert refused.status_code == 401
+        for _ in range(10):  # Each is answered with its form, and never reads the answer.
+            whole = FORM.format("/tokens", 16 * MIB).encode() + b"name=".ljust(16 * MIB, b"x")
+            stack.enter_context(server.connect()).sendall(whole)
+        assert server.admin.save("c", '{"worker": ["b:1"]}'.ljust(MIB))["version"] == 2
+        assert server.peak_memory() - before < 300 * MIB

@@ -1,9 +1,12 @@
 """How much the request bodies of one process may hold together."""
 
 import asyncio
+import gc
 from typing import Protocol
 
 from clusterbook.server.limits import MIB
+
+_COLLECT_AFTER = 32 * MIB
 
 
 class Holder(Protocol):
@@ -14,7 +17,8 @@ class Allowance:
     """For one kind of caller: the bytes that no route has taken yet, and the large bodies in memory."""
 
     def __init__(self, most_bytes: int, large_at_once: int) -> None:
-        self.turns = asyncio.Semaphore(large_at_once)
+        self._turns = asyncio.Semaphore(large_at_once)
+        self._bytes_since_collection = 0
         self._free = most_bytes
         self._held: dict[Holder, int] = {}  # The one that has been quiet the longest comes first.
 
@@ -29,6 +33,17 @@ class Allowance:
 
     def release(self, holder: Holder) -> None:
         self._free += self._held.pop(holder, 0)
+
+    async def take_turn(self) -> None:
+        await self._turns.acquire()
+
+    def end_turn(self, size: int) -> None:
+        # An error's traceback keeps its request in a cycle, and the collector counts objects, not bytes.
+        self._bytes_since_collection += size
+        if self._bytes_since_collection > _COLLECT_AFTER:
+            self._bytes_since_collection = 0
+            asyncio.get_running_loop().call_soon(gc.collect)
+        self._turns.release()
 
 
 class Allowances:

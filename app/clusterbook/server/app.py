@@ -53,7 +53,7 @@ def create_app(database: Database, settings: Settings | None = None) -> FastAPI:
     app.state.settings = settings or Settings()
     app.add_exception_handler(Exception, _leave_to_the_gate)
     for kind in (ClusterbookError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, _handle)
+        app.add_exception_handler(kind, _answer_error)
     api.install(app)
     pages.install(app)
     return app
@@ -63,7 +63,7 @@ async def _leave_to_the_gate(request: Request, raised: Exception) -> Response:
     raise raised
 
 
-async def _handle(request: Request, raised: Exception) -> Response:
+async def _answer_error(request: Request, raised: Exception) -> Response:
     if isinstance(raised, RequestValidationError):
         return await error_response(request, invalid_request(raised.errors()))
     if isinstance(raised, ClusterbookError):
@@ -75,12 +75,16 @@ async def _handle(request: Request, raised: Exception) -> Response:
     error.status = raised.status_code
     response = await error_response(request, error)
     if raised.status_code == 405:  # Starlette would name only the methods of the first route that fits.
-        routes = (route for route in iter_route_contexts(request.app.routes) if route.methods)
-        fitting = (
-            route.methods or () for route in routes if route.path_regex.match(route_path(request.scope))
-        )
-        response.headers["Allow"] = ", ".join(sorted(set().union(*fitting)))
+        response.headers["Allow"] = ", ".join(sorted(_allowed_methods(request)))
     return response
+
+
+def _allowed_methods(request: Request) -> set[str]:
+    methods: set[str] = set()
+    for route in iter_route_contexts(request.app.routes):
+        if route.methods and route.path_regex.match(route_path(request.scope)):
+            methods.update(route.methods)
+    return methods
 
 
 @asynccontextmanager

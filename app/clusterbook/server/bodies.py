@@ -47,7 +47,7 @@ class Body:
         self._has_body = self._announced > 0 or b"transfer-encoding" in self._headers
         self._size = 0
         self._is_whole = self._is_handed_over = False
-        self._turn: asyncio.Semaphore | None = None
+        self._turn_in: Allowance | None = None
         self._failure: Exception | None = None
 
     async def receive(self) -> Message:
@@ -71,7 +71,7 @@ class Body:
             if has_stalled or not await self._discard_the_rest():
                 # Granian leaves the connection open if the answer overtakes the cancelling of a `receive`.
                 await asyncio.sleep(0.1)
-        if self._turn and len(message.get("body", b"")) > _SMALL:
+        if self._turn_in and len(message.get("body", b"")) > _SMALL:
             await self._send_as_it_is_read(message)
         else:
             await self._send(message)
@@ -86,9 +86,9 @@ class Body:
             self._file.close()
 
     def _end_turn(self) -> None:
-        if self._turn:
-            self._turn.release()
-            self._turn = None
+        if self._turn_in:
+            self._turn_in.end_turn(self._size)
+            self._turn_in = None
 
     async def _collect(self) -> None:
         allowance = self._allowances.known if self._scope["state"]["caller"] else self._allowances.unknown
@@ -97,8 +97,8 @@ class Body:
                 await self._read_to_the_end(allowance)
                 if self._size > _SMALL and not self._failure:
                     self._allow(_LONGEST_WAIT_FOR_A_TURN)
-                    await allowance.turns.acquire()
-                    self._turn = allowance.turns
+                    await allowance.take_turn()
+                    self._turn_in = allowance
         except TimeoutError:
             stalled = Stalled(f"The request's body stopped arriving for {CLIENT_MAY_STALL} s. Send it again.")
             self._failure = self._failure or (Unavailable(_BUSY) if self._is_whole else stalled)

@@ -56,7 +56,8 @@ def prefers_protobuf(accept: bytes) -> bool:
 
 def etag(stamp: str, variant: str = "", gzipped: bool = False) -> bytes:
     """Each form and coding of a version has a tag of its own, and all begin with the version's stamp."""
-    return f'"{stamp}{variant and "."}{variant}{"+gzip" if gzipped else ""}"'.encode()
+    tag = f"{stamp}.{variant}" if variant else stamp
+    return f'"{tag}+gzip"'.encode() if gzipped else f'"{tag}"'.encode()
 
 
 def client_has(if_none_match: bytes | None, tag: bytes) -> bool:

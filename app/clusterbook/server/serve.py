@@ -23,7 +23,7 @@ _WANTED_OPEN_FILES = 65_536
 def serve(listener: Listener, engine: str) -> None:
     run = _engine(engine)
     settings = _checked_settings(listener)
-    _check(listener)
+    _check_listener(listener)
     _raise_open_file_limit()
     with closing(settings.open_database()) as database:
         migrate(database)
@@ -70,7 +70,7 @@ def _checked_settings(listener: Listener) -> Settings:
     return settings
 
 
-def _check(listener: Listener) -> None:
+def _check_listener(listener: Listener) -> None:
     """Fails on what would stop an engine, before the first token is made and shown."""
     if listener.tls_key and not listener.tls_cert:
         raise ClusterbookError("--tls-key needs --tls-cert too.")

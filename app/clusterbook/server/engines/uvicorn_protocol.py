@@ -40,13 +40,16 @@ class Protocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
-        try:
-            self.parser.feed_data(data)
-        except HttpParserUpgrade as upgrade:
-            [end_of_head] = upgrade.args
-            self._start_over(data[end_of_head:])
-        except HttpParserError:
-            self.send_400_response("This is not a valid HTTP/1.1 request.")
+        while data:
+            try:
+                self.parser.feed_data(data)
+                break
+            except HttpParserUpgrade as upgrade:
+                [end_of_head] = upgrade.args
+                data = self._start_over(data[end_of_head:])
+            except HttpParserError:
+                self.send_400_response("This is not a valid HTTP/1.1 request.")
+                return
         if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(HEAD_TOO_LARGE)
 
@@ -86,12 +89,11 @@ class Protocol(HttpToolsProtocol):
     def timeout_keep_alive_handler(self) -> None:
         """The sweep closes idle connections too."""
 
-    def _start_over(self, after_head: bytes) -> None:
+    def _start_over(self, after_head: bytes) -> bytes:
         """httptools skips the body of a request that offers an upgrade, as Java and curl do for HTTP/2.
 
-        So a new parser is given the same request without the offer.
+        This returns the same request without the offer, for a new parser.
         """
         head, self._head_without_upgrade = self._head_without_upgrade, b""
-        if head:
-            self.parser = HttpRequestParser(self)
-            self.data_received(head + after_head)
+        self.parser = HttpRequestParser(self)
+        return head + after_head

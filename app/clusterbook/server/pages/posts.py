@@ -4,11 +4,13 @@ import base64
 from typing import Annotated, Any, TypeAlias, get_args
 
 from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from clusterbook.findings import bad_parameter
+from clusterbook.server import urlencoded
 from clusterbook.text import listing, quote
 from clusterbook.wire.limits import MAX_BYTES
 
@@ -22,18 +24,26 @@ async def read_posted(request: Request) -> Fields:
     if hasattr(request.state, "posted"):  # A body comes once, and the error page may ask for it again.
         return dict(request.state.posted)
     request.state.posted = {}
-    fields: Fields = {}
-    upload: Fields = {}
     try:
-        async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=MAX_FORM_BYTES) as form:
-            for name, value in form.items():
-                if isinstance(value, str):
-                    fields[name] = value.replace("\r\n", "\n")
-                elif value.filename:
-                    upload = await _as_fields(value)
+        if request.headers.get("content-type", "").lower().startswith(urlencoded.MEDIA_TYPE):
+            fields = await run_in_threadpool(urlencoded.fields, await request.body(), _MOST_FIELDS)
+        else:
+            fields = await _multipart_fields(request)
     except (HTTPException, ValueError):
         raise bad_parameter("The form could not be read. Go back and send it again.") from None
-    request.state.posted = fields | upload
+    request.state.posted = {name: value.replace("\r\n", "\n") for name, value in fields.items()}
+    return dict(request.state.posted)
+
+
+async def _multipart_fields(request: Request) -> Fields:
+    fields: Fields = {}
+    upload: Fields = {}
+    async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=MAX_FORM_BYTES) as form:
+        for name, value in form.items():
+            if isinstance(value, str):
+                fields[name] = value
+            elif value.filename:
+                upload = await _as_fields(value)
     return fields | upload
 
 
