@@ -66,10 +66,10 @@ def clean_environment(**variables):
     return kept | {name: str(value) for name, value in variables.items() if value is not None}
 
 
-def certificate(folder):
-    """A self-signed certificate for 127.0.0.1, and its key."""
+def certificate(folder, names="IP:127.0.0.1"):
+    """A self-signed certificate, and its key."""
     cert, key = folder / "cert.pem", folder / "key.pem"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName={names}"
     command = [require(shutil.which("openssl"), "OpenSSL"), *request.split(), "-out", cert, "-keyout", key]
     subprocess.run(command, check=True, capture_output=True)
     return cert, key
