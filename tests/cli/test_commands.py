@@ -1,5 +1,4 @@
 import json
-import os
 import pty
 import subprocess
 import sys
@@ -51,21 +50,26 @@ def test_push_does_not_overwrite_a_version_that_its_user_never_got(user, sqlite_
     assert user.json("push", f"{name}-new", file, "--force")["version"] == 1
 
 
+def on_a_terminal(user, answer, *arguments):
+    """Runs the command with the answer typed in, and returns what the terminal shows."""
+    ours, theirs = pty.openpty()
+    with os.fdopen(ours, "r+b", buffering=0) as screen, os.fdopen(theirs, "r+b", buffering=0) as terminal:
+        screen.write(f"{answer}\n".encode())
+        subprocess.run(
+            [*CLUSTERBOOK, *arguments],
+            env=user.environment | {"NO_COLOR": ""},
+            cwd=user.home,
+            stdin=terminal,
+            stdout=terminal,
+            stderr=terminal,
+        )
+        return screen.read(10_000)
+
+
 @pytest.mark.parametrize(("answer", "version"), [("y", 2), ("n", 1)])
 def test_on_a_terminal_push_asks_and_uses_colour(user, sqlite_server, name, answer, version):
     sqlite_server.admin.save(name, ONE)
-    ours, theirs = pty.openpty()
-    os.write(ours, f"{answer}\n".encode())
-    command = [*CLUSTERBOOK, "push", name, user.write("two.json", TWO)]
-    subprocess.run(
-        command,
-        env=user.environment | {"NO_COLOR": ""},
-        cwd=user.home,
-        stdin=theirs,
-        stdout=theirs,
-        stderr=theirs,
-    )
-    assert b"\x1b[32m+ worker/1" in os.read(ours, 10_000)
+    assert b"\x1b[32m+ worker/1" in on_a_terminal(user, answer, "push", name, user.write("two.json", TWO))
     assert sqlite_server.admin.get(f"/clusters/{name}").json()["version"] == version
 
 
@@ -221,6 +225,15 @@ def test_a_rollback_names_the_labels_on_the_bad_version_and_can_move_them(user, 
     user.run("rollback", name, "1", "--move-labels")
     assert [item["labels"] for item in user.json("log", name)] == [["canary"], ["prod"], []]
     assert api.get(f"/clusters/{name}/requests").json()["items"][0]["version"] == 3
+
+
+@pytest.mark.parametrize(("answer", "version"), [("y", 3), ("n", 2)])
+def test_on_a_terminal_a_rollback_offers_to_move_a_label(user, sqlite_server, name, answer, version):
+    for value in (ONE, TWO):
+        sqlite_server.admin.save(name, value)
+    sqlite_server.admin.put(f"/clusters/{name}/labels/prod", json={"version": 2})
+    assert b"Move it to version 3?" in on_a_terminal(user, answer, "rollback", name, "1")
+    assert sqlite_server.admin.get(f"/clusters/{name}?ref=prod").json()["version"] == version
 
 
 def test_a_table_keeps_each_row_on_one_line_and_its_text_as_it_is(capsys):

@@ -64,6 +64,20 @@ def test_an_old_copy_put_over_a_newer_file_is_stale(user, colleague, name):
     assert "theirs:1" in user.run("push", name, file, status=1).stderr
 
 
+def test_a_checkout_of_what_the_file_once_held_is_stale(user, colleague, name):
+    file = user.home / "f.json"
+    user.run("get", name, "-o", file)
+    as_got = file.read_text()
+    change(file)
+    as_pushed = file.read_text()
+    user.run("push", name, file)
+    colleague.save(name, TWO)
+    user.run("get", name, "-o", file)
+    for old_text in (as_got, as_pushed):
+        file.write_text(old_text)
+        assert "theirs:1" in user.run("push", name, file, status=1).stderr
+
+
 def test_a_redirected_file_is_known_and_stays_fresh_through_its_own_pushes(user, colleague, name):
     shell(user, f"clusterbook get {name} > f.json")
     change(user.home / "f.json")

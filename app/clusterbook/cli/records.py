@@ -68,7 +68,7 @@ def get(
     else:
         data = records.download(name, version["version"], form)
     output.content(data, "json" if as_json else form, path)
-    seen.Origins(records, name).got(seen.real_file(path, seen.STDOUT), data, version)
+    seen.Origins(records, name).remember(seen.real_file(path, seen.STDOUT), data, version)
 
 
 @app.command()
@@ -110,7 +110,7 @@ def push(
     origins, source = seen.Origins(records, name), seen.real_file(file, seen.STDIN)
     origin = named_base or origins.base_of(source, data)
     saved = saving.save_over_any(save) if force else saving.save_over(origin, records, save, draft)
-    origins.pushed(source, origin, saved)
+    origins.pushed(source, data, origin, saved)
     return saving.report(saved, draft, as_json)
 
 

@@ -1,7 +1,7 @@
 """Remembers which version each file was made from, so that `push` can tell a stale file.
 
-A file is known by its path, and also by the bytes that `get` wrote, which follow it through a copy or a
-move. Forgetting is safe: `push` then asks.
+A file is known by its path, and also by the bytes that were got or pushed, which follow it through a copy, a
+move or a checkout. Forgetting is safe: `push` then asks.
 """
 
 import hashlib
@@ -9,7 +9,7 @@ import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, TypedDict, cast
 
 from clusterbook.api_types.records import VersionInfo
 from clusterbook.client.settings import cache_dir
@@ -28,6 +28,14 @@ def real_file(given: Path | None, stream: Path) -> Path | None:
     return path if path.is_file() and not path.is_relative_to("/dev/fd") else None
 
 
+class _Mark(TypedDict):
+    version: int
+    sha256: str
+    # The rest is for a path. Every version after `since` was pushed from this very file.
+    since: int
+    modified: int
+
+
 class Origins:
     """The versions of one record that files came from."""
 
@@ -35,34 +43,39 @@ class Origins:
         record = json.dumps([sorted(records.client.connection.urls), records.kind, name])
         self._folder = cache_dir() / "origins" / _digest(record.encode())
 
-    def got(self, file: Path | None, data: bytes, version: VersionInfo) -> None:
-        """`get` wrote these bytes, to that file if it is known."""
-        self._remember(self._by_content(data), version)
-        if file:
-            self._remember(self._by_path(file), version, file)
+    def remember(
+        self, file: Path | None, data: bytes, version: VersionInfo, since: int | None = None
+    ) -> None:
+        """These bytes are that version. So is the file that holds them, if it is known."""
+        number = version["version"]
+        mark = _Mark(version=number, sha256=version["sha256"], since=since or number, modified=0)
+        with suppress(OSError):
+            write_privately(self._by_content(data), json.dumps(mark).encode())
+            if file:
+                mark["modified"] = file.stat().st_mtime_ns
+                write_privately(self._by_path(file), json.dumps(mark).encode())
 
-    def pushed(self, file: Path | None, base: VersionInfo | None, version: VersionInfo) -> None:
-        if file is None:
-            return
-        self._remember(self._by_path(file), version, file)
-        # Undoing the edit gives the file its first bytes again, which must not make it look stale.
-        for mark in self._folder.glob("content-*"):
-            recalled = _recall(mark)
-            if base and recalled and recalled["version"] == base["version"]:
-                with suppress(OSError):
-                    mark.unlink()
+    def pushed(self, file: Path | None, data: bytes, base: VersionInfo | None, saved: VersionInfo) -> None:
+        since = None
+        if base and saved["version"] <= base["version"] + 1:  # Nobody else saved in between.
+            earlier = self._mark_of(file)
+            since = earlier["since"] if earlier and earlier["version"] == base["version"] else base["version"]
+        self.remember(file, data, saved, since)
 
     def base_of(self, file: Path | None, data: bytes) -> VersionInfo | None:
-        by_content = _recall(self._by_content(data))
-        by_path = _recall(self._by_path(file)) if file else None
-        if file and by_path and file.stat().st_mtime_ns < by_path["modified"]:
-            by_path = None  # An older file has been moved to this path.
-        # If the two disagree, an old copy was put over a newer file, so the older version counts.
-        known = [mark for mark in (by_content, by_path) if mark]
-        return cast(VersionInfo | None, min(known, key=lambda mark: mark["version"], default=None))
+        by_path, by_content = self._mark_of(file), _recall(self._by_content(data))
+        if by_path and by_content and by_content["version"] < by_path["since"]:
+            by_path = None  # An old copy has been put over the file.
+        return cast(VersionInfo | None, by_path or by_content)
 
     def forget(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _mark_of(self, file: Path | None) -> _Mark | None:
+        mark = _recall(self._by_path(file)) if file else None
+        if file and mark and file.stat().st_mtime_ns < mark["modified"]:
+            return None  # An older file has been moved to this path.
+        return mark
 
     def _by_path(self, file: Path) -> Path:
         return self._folder / f"path-{_digest(bytes(file))}"
@@ -70,19 +83,13 @@ class Origins:
     def _by_content(self, data: bytes) -> Path:
         return self._folder / f"content-{_digest(data.strip())}"
 
-    def _remember(self, mark: Path, version: VersionInfo, file: Path | None = None) -> None:
-        with suppress(OSError):
-            modified = file.stat().st_mtime_ns if file else 0
-            content = {"version": version["version"], "sha256": version["sha256"], "modified": modified}
-            write_privately(mark, json.dumps(content).encode())
-
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _recall(mark: Path) -> dict[str, Any] | None:
+def _recall(mark: Path) -> _Mark | None:
     try:
-        return dict(json.loads(mark.read_bytes()))
+        return cast(_Mark, json.loads(mark.read_bytes()))
     except (OSError, ValueError):
         return None
