@@ -177,6 +177,52 @@ def test_a_label_that_someone_moved_to_their_fix_goes_on_with_a_file_that_has_th
     assert labels(api, name) == {"prod": 3}
 
 
+def test_a_label_that_someone_put_back_goes_on_once_the_commit_is_reverted(api, ana, name):
+    for workers in ("a", "a bad"):
+        apply(api, cluster(name, workers, labels=["prod"]))
+    ana.put(f"/clusters/{name}/labels/prod", json={"version": 1})
+    assert "moved the label" in refusal(api, cluster(name, "a bad c", labels=["prod"]))
+    apply(api, cluster(name, "a c", labels=["prod"]))
+    assert labels(api, name) == {"prod": 3}
+
+
+@pytest.mark.parametrize("way_back", ["rollback", "label"])
+def test_a_cluster_that_someone_took_off_a_bad_profile_follows_its_revert(api, ana, name, way_back):
+    file = cluster(name, profile=name, labels=["prod"])
+    for algorithm in ("gzip", "deflate"):
+        apply(api, profile(name, algorithm), file)
+    if way_back == "rollback":
+        ana.post(f"/clusters/{name}/rollback?ref=1")
+    else:
+        ana.put(f"/clusters/{name}/labels/prod", json={"version": 1})
+    assert f"ana-{name}" in refusal(api, profile(name, "deflate"), file)
+    apply(api, profile(name, "gzip"), file)
+    assert api.get(f"/clusters/{name}?ref=prod").json()["profile"] == f"{name}@3"
+
+
+def test_a_file_that_drops_an_option_which_someone_cleared_applies(api, ana, name):
+    apply(api, cluster(name, "a", options={"default_session_config": {"intra_op_parallelism_threads": 4}}))
+    ana.save(name, server_def({"default_session_config": {}}, worker=["a:2222"]))
+    apply(api, cluster(name, "a"))
+
+
+def test_many_records_are_saved_with_their_labels_and_hosts(server, name):
+    def files(host):
+        return [cluster(f"{name}-{number}", f"{name}-{host}", labels=["prod"]) for number in range(210)]
+
+    for host in ("old", "new"):
+        apply(server.admin, *files(host))
+    assert not apply(server.admin, *files("new"), dry_run=True)["differs"]
+    assert server.admin.get(f"/hosts/{name}-old").json()["items"] == []
+    uses = server.admin.get(f"/hosts/{name}-new?limit=1000").json()["items"]
+    assert [(use["version"], use["labels"]) for use in uses] == [(2, ["prod"])] * 210
+
+
+def test_too_many_manifests_are_refused(api):
+    half = "---\n".join(f"kind: Profile\nname: p{number}\n" for number in range(10_001))
+    assert "20,000 manifests" in apply(api, half, half, status=422)["detail"]
+
+
 def test_an_archived_name_comes_back_only_by_force_and_without_old_labels(api, ana, name):
     apply(api, cluster(name, labels=["prod", "old"]))
     ana.delete(f"/clusters/{name}")

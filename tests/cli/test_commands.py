@@ -1,4 +1,5 @@
 import json
+import os
 import pty
 import subprocess
 import sys

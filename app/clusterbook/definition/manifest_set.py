@@ -8,6 +8,7 @@ from clusterbook.definition.manifests import Manifest, read_manifests
 from clusterbook.errors import Invalid
 from clusterbook.findings import bad_parameter, in_file, refusal
 from clusterbook.text import printable
+from clusterbook.wire.limits import MAX_DOCUMENTS
 from clusterbook.wire.topology import task_count
 
 MAX_TASKS_IN_ALL = 1_000_000
@@ -43,10 +44,15 @@ def read_set(files: Iterable[tuple[str, bytes]]) -> ManifestSet:
             if manifest.kind == "clusters":
                 tasks += task_count(manifest.imported.message)
             found.manifests.append((file, manifest))
-        if tasks > MAX_TASKS_IN_ALL:
-            raise bad_parameter(
-                f"The files have more than {MAX_TASKS_IN_ALL:,} tasks in all, which is the limit. "
-                "Give fewer of them at a time."
-            )
+        _check_limit(len(found.manifests), MAX_DOCUMENTS, "manifests")
+        _check_limit(tasks, MAX_TASKS_IN_ALL, "tasks")
     found.manifests.sort(key=lambda entry: entry[1].kind != "profiles")
     return found
+
+
+def _check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise bad_parameter(
+            f"The files have more than {limit:,} {what} in all, which is the limit. "
+            "Give fewer of them at a time."
+        )

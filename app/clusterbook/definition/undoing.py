@@ -41,7 +41,30 @@ class Edit:
             return bool(other.values.get(self.subject) != self.after)
         job, address = self.subject
         count = other.addresses[job][address]
-        return bool(count < self.after if self.after > self.before else count > self.after)
+        was_added = self.after > self.before
+        return bool(count < self.after if was_added else count > self.after)
+
+
+def undone_edits(before: Contents, after: Contents, wanted: Contents) -> list[Edit]:
+    """Of the edits that lead from `before` to `after`, those that `wanted` lacks."""
+    found = [edit for edit in edits(before, after) if edit.is_undone_by(wanted)]
+    if not _has_later_profile(wanted, after):
+        return found
+    # A later version of the profile takes nothing back, unless it has options that someone went back from.
+    went_back = _has_later_profile(before, after)
+    if went_back and any(_is_option_of_profile(edit) for edit in found):
+        return found
+    return [edit for edit in found if edit.subject != "profile" and not _is_option_of_profile(edit)]
+
+
+def _has_later_profile(one: Contents, other: Contents) -> bool:
+    name, _, number = one.values.get("profile", "@0").partition("@")
+    other_name, _, other_number = other.values.get("profile", "@0").partition("@")
+    return bool(name == other_name and int(number) > int(other_number))
+
+
+def _is_option_of_profile(edit: Edit) -> bool:
+    return isinstance(edit.subject, str) and edit.subject.startswith("default_session_config.rpc_options")
 
 
 def edits(before: Contents, after: Contents) -> list[Edit]:
@@ -55,6 +78,8 @@ def edits(before: Contents, after: Contents) -> list[Edit]:
                 found.append(Edit((job, address), had[address], has[address], in_words))
                 jobs_with_other_addresses.add(job)
     for change in diff(before.values, after.values):
+        if {} in (change["before"], change["after"]):
+            continue  # An empty group of options sets nothing.
         task = task_of(change["path"])
         # Where a job keeps its addresses, their new order is the edit.
         if task is None or task[0] not in jobs_with_other_addresses:

@@ -9,7 +9,6 @@ from clusterbook.api_types.common import Finding, Role
 from clusterbook.definition.diff import summarise
 from clusterbook.definition.manifest_set import read_set
 from clusterbook.errors import Conflict, Forbidden, Invalid
-from clusterbook.findings import in_file
 from clusterbook.store.access import Caller
 from clusterbook.store.apply_plan import ApplyPlan, Step
 from clusterbook.store.database import Database
@@ -36,15 +35,9 @@ def apply(
         _require(caller, "reader", Key(manifest.kind, manifest.name), file)
 
     def make_plan(session: Session) -> ApplyPlan:
-        plan, errors = ApplyPlan(caller, message, force, dry_run), list(found.unreadable)
-        for file, manifest in found.manifests:
-            try:
-                plan.add(session, file, manifest)
-            except Invalid as error:
-                errors += in_file(error.findings, file)
-                if manifest.kind == "profiles":
-                    plan.stand_in_for(manifest.name)
-        _refuse_errors(errors)
+        plan = ApplyPlan(caller, message, force, dry_run)
+        plan.add_all(session, found.manifests)
+        _refuse_errors(found.unreadable + plan.errors)
         if not dry_run:
             for step in plan.steps:
                 if step.save.has_writes:

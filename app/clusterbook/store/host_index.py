@@ -6,35 +6,30 @@ buckets, and a version has one row for each bucket that it uses. A search reads 
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import bindparam
 from sqlmodel import Session, col, delete, insert, select
 
 from clusterbook.definition import hosts
 from clusterbook.store import versions
 from clusterbook.store.names import Key
 from clusterbook.store.tables.hosts import HostBucket
-from clusterbook.store.tables.records import Label, Version
+from clusterbook.store.tables.records import Label, Record, Version
 from clusterbook.wire.schema import Message
 
 # Stored rows depend on this number and on `bucket_of`. Changing either needs a migration.
 _BUCKETS = 128
 
-_LABELLED = select(Label.version).where(Label.kind == "clusters", Label.name == bindparam("cluster"))
-_DROP_UNUSED = delete(HostBucket).where(
-    col(HostBucket.name) == bindparam("cluster"),
-    col(HostBucket.version) != bindparam("newest"),
-    col(HostBucket.version).not_in(_LABELLED),
-)
-
 Rows = list[dict[str, Any]]
 
 
 def bucket_of(host: str) -> int:
-    """By its short name, so that a search for gpu17 also comes across gpu17.example.com."""
-    return zlib.crc32(hosts.short_name(host).encode()) % _BUCKETS
+    """By the short name, so that a search for gpu17 also comes across gpu17.example.com.
+
+    Its last character is left out, so that gpu10 to gpu19, which a cluster often has together, take one row.
+    """
+    return zlib.crc32(hosts.short_name(host)[:-1].encode()) % _BUCKETS
 
 
 def pack(name: str, number: int, server_def: Message) -> Rows:
@@ -56,36 +51,33 @@ def rows_of(version: Version, message: Message) -> Rows:
     return pack(version.name, version.number, message) if version.kind == "clusters" else []
 
 
-def add_newest(session: Session, added: list[Version], rows: Rows) -> None:
-    """Stores the rows of versions that have just become the newest."""
-    _drop_unused(
-        session, {each.name: each.number for each in added if each.kind == "clusters" and each.number > 1}
+def add(session: Session, rows: Rows) -> None:
+    if rows:
+        session.connection().execute(insert(HostBucket), rows)
+
+
+def drop_unused(session: Session, keys: Iterable[Key]) -> None:
+    """For one batch of records, drops the rows of versions that are neither newest nor labelled."""
+    names = [key.name for key in keys if key.kind == "clusters"]
+    if not names:
+        return
+    newest = select(Record.newest).where(Record.kind == "clusters", Record.name == HostBucket.name)
+    labelled = select(Label.version).where(Label.kind == "clusters", Label.name == HostBucket.name)
+    unused = delete(HostBucket).where(
+        col(HostBucket.name).in_(names),
+        col(HostBucket.version) != newest.scalar_subquery(),
+        col(HostBucket.version).not_in(labelled),
     )
-    _insert(session, rows)
+    session.flush()  # The statement must see the labels as they are now.
+    session.connection().execute(unused)
 
 
 def refresh(session: Session, key: Key) -> None:
     """Call it after a label is moved or removed, in the same transaction."""
     if key.kind != "clusters":
         return
-    newest = versions.find_record(session, key, archived_too=True).newest
-    if newest == 1:
-        return
-    _drop_unused(session, {key.name: newest})
-    if older := set(versions.labels_of(session, key).values()) - {newest}:
-        indexed = session.exec(select(HostBucket.version).where(HostBucket.name == key.name).distinct())
-        for number in older.difference(indexed):
-            version = versions.numbered(session, key, number)
-            _insert(session, rows_of(version, versions.message_of(session, version)))
-
-
-def _drop_unused(session: Session, newest: dict[str, int]) -> None:
-    if newest:
-        session.flush()  # The statement must see the labels as they are now.
-        clusters = [{"cluster": name, "newest": number} for name, number in newest.items()]
-        session.connection().execute(_DROP_UNUSED, clusters)
-
-
-def _insert(session: Session, rows: Rows) -> None:
-    if rows:
-        session.connection().execute(insert(HostBucket), rows)
+    drop_unused(session, [key])
+    indexed = session.exec(select(HostBucket.version).where(HostBucket.name == key.name).distinct()).all()
+    for number in set(versions.labels_of(session, key).values()).difference(indexed):
+        version = versions.numbered(session, key, number)
+        add(session, rows_of(version, versions.message_of(session, version)))

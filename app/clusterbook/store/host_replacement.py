@@ -14,16 +14,19 @@ from clusterbook.errors import Invalid, Stale
 from clusterbook.findings import bad_parameter
 from clusterbook.store import hosts, new_versions, proposals, versions
 from clusterbook.store.access import Caller
+from clusterbook.store.batches import batches
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
 from clusterbook.store.new_versions import NewVersion
+from clusterbook.store.newest import Newest, newest_of_each
 from clusterbook.store.planning import plan_then_write
-from clusterbook.store.proposals import Newest, Proposal
+from clusterbook.store.proposals import Proposal
 from clusterbook.store.seen import require_newest
 
 
 @dataclass(frozen=True)
 class _Plan:
+    caller: Caller
     saves: list[NewVersion]
     result: Replacement
 
@@ -32,7 +35,7 @@ class _Plan:
         return any(save.has_writes for save in self.saves)
 
     def write(self, session: Session) -> None:
-        new_versions.write_all(session, self.saves)
+        new_versions.write_all(session, self.caller, self.saves)
 
 
 def replace(
@@ -64,21 +67,22 @@ def replace(
     def make_plan(session: Session) -> _Plan:
         uses = [use for use in hosts.uses(session, caller, old) if use["cluster"] in chosen]
         with_old_host = {use["cluster"] for use in uses if use["newest"]}
+        if names is not None:
+            for key in keys:
+                if key.name not in with_old_host:
+                    versions.find_record(session, key)  # Raises if the name is misspelt, or archived.
         saves, items = [], []
-        for key in keys:
-            if key.name not in with_old_host:
-                # A name that was given may be misspelt, or archived.
-                versions.find_record(session, key, archived_too=names is None)
-                continue
-            newest = Newest.of(session, key)
-            assert newest is not None
-            if seen is not None:
-                _require_seen(key, newest, seen)
-            proposal = _proposal(key, newest, old, new)
-            save = new_versions.plan(session, caller, key, newest, proposal, message=why, dry_run=dry_run)
-            saves.append(save)
-            items.append(_item(newest, save))
-        return _Plan(saves, {"items": items, "labels": _labels(uses), "launches": _launches(uses)})
+        for batch in batches([key for key in keys if key.name in with_old_host]):
+            stored = newest_of_each(session, batch)
+            for key in batch:
+                newest = stored[key]
+                if seen is not None:
+                    _require_seen(key, newest, seen)
+                proposal = _proposal(key, newest, old, new)
+                save = new_versions.plan(caller, key, newest, proposal, message=why, dry_run=dry_run)
+                saves.append(save)
+                items.append(_item(newest, save))
+        return _Plan(caller, saves, {"items": items, "labels": _labels(uses), "launches": _launches(uses)})
 
     return plan_then_write(database, keys, make_plan).result
 

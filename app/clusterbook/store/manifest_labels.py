@@ -1,4 +1,4 @@
-"""Points a manifest's labels at its version. For a protected label it opens a request instead."""
+"""Decides how a manifest's labels get to its version: by a move, or by a request if they are protected."""
 
 from collections.abc import Sequence
 
@@ -13,10 +13,9 @@ from clusterbook.store.tables.reviews import LabelRequest
 
 
 def plan(
-    session: Session, key: Key, wanted: Sequence[str], number: int, is_created: bool, ask_again: bool
+    session: Session, key: Key, current: dict[str, int], wanted: Sequence[str], number: int, ask_again: bool
 ) -> list[LabelMove]:
     """Without `ask_again`, a request that was rejected or withdrawn is not opened a second time."""
-    current = versions.labels_of(session, key) if wanted and not is_created else {}
     moves = [
         LabelMove(label=label, before=current.get(label), version=number, state="moved", request=None)
         for label in wanted
@@ -45,7 +44,7 @@ def _last_request(session: Session, key: Key, move: LabelMove) -> LabelRequest |
 
 
 def is_due(move: LabelMove) -> bool:
-    """Whether there is anything to write, as there is not once a request has been opened."""
+    """Whether there is anything to write. There is not if the move already has a request."""
     return move["request"] is None
 
 
@@ -61,10 +60,8 @@ def require_on_base(session: Session, key: Key, moves: list[LabelMove], base: in
             )
 
 
-def write(session: Session, caller: Caller, key: Key, moves: list[LabelMove], message: str) -> None:
+def open_requests(session: Session, caller: Caller, key: Key, moves: list[LabelMove], message: str) -> None:
     """Fills in the number of each request that it opens."""
-    for move in filter(is_due, moves):
-        if move["state"] == "moved":
-            labels.move(session, caller, key, move["label"], move["version"], expected=move["before"])
-        else:
+    for move in moves:
+        if move["state"] == "requested" and is_due(move):
             move["request"] = reviews.ask(session, caller, key, move["label"], move["version"], message)["id"]

@@ -15,12 +15,14 @@ from clusterbook.api_types.common import Finding
 from clusterbook.api_types.records import Change, LabelMove
 from clusterbook.definition.diff import diff, summarise
 from clusterbook.findings import Report
-from clusterbook.store import archive, audit, host_index, manifest_labels, versions
+from clusterbook.store import archive, audit, host_index, labels, manifest_labels, versions
 from clusterbook.store.access import Caller
 from clusterbook.store.actions import Action
+from clusterbook.store.batches import batches
 from clusterbook.store.clock import now
 from clusterbook.store.names import Key, check_text
-from clusterbook.store.proposals import Newest, Proposal
+from clusterbook.store.newest import Newest
+from clusterbook.store.proposals import Proposal
 from clusterbook.store.tables.records import Content, Record, Version
 from clusterbook.text import listing
 from clusterbook.wire.schema import Message
@@ -54,13 +56,15 @@ class NewVersion:
             self.content = _content(saved)
             self.host_rows = host_index.rows_of(saved.version, saved.message)
 
-    def add_labels(self, session: Session, labels: Sequence[str], ask_again: bool) -> None:
+    def add_labels(
+        self, session: Session, newest: Newest | None, wanted: Sequence[str], ask_again: bool
+    ) -> None:
         """Plans to point these labels at the version."""
-        saved = self.saved
-        moves = manifest_labels.plan(
-            session, self.key, labels, saved.version.number, saved.created, ask_again
+        current = newest.labels if newest and not newest.archived else {}
+        number = self.saved.version.number
+        self.saved.label_moves.extend(
+            manifest_labels.plan(session, self.key, current, wanted, number, ask_again)
         )
-        saved.label_moves.extend(moves)
 
     @property
     def has_writes(self) -> bool:
@@ -68,32 +72,49 @@ class NewVersion:
         return not self._dry_run and (self.saved.is_new_version or any(map(manifest_labels.is_due, moves)))
 
     def write(self, session: Session) -> None:
-        write_all(session, [self])
+        write_all(session, self.caller, [self])
 
 
-def write_all(session: Session, plans: Iterable[NewVersion]) -> None:
-    """Each record must be as it was when it was planned, which `planning.plan_then_write` sees to.
+def write_all(session: Session, caller: Caller, plans: Iterable[NewVersion]) -> None:
+    """Each record must be as it was when it was planned, which `planning.plan_then_write` sees to."""
+    for batch in batches([plan for plan in plans if plan.has_writes]):
+        _write_batch(session, caller, batch)
 
-    It goes table by table, so that many versions take few statements and the lock is soon free again.
-    """
-    due = [plan for plan in plans if plan.has_writes]
-    for plan in due:
-        plan.caller.require("editor", plan.key)
+
+def _write_batch(session: Session, caller: Caller, plans: Sequence[NewVersion]) -> None:
+    """Goes table by table, so that it takes few statements and the lock is soon free again."""
+    for plan in plans:
+        caller.require("editor", plan.key)
         if plan.saved.restored:
-            archive.reopen(session, plan.caller, plan.key)
-    adding = [plan for plan in due if plan.saved.is_new_version]
+            archive.reopen(session, caller, plan.key)
+    adding = [plan for plan in plans if plan.saved.is_new_version]
     for plan in adding:
         _add(session, plan)
-    added = [plan.saved.version for plan in adding]
-    if moved_on := [
-        {"kind": each.kind, "name": each.name, "newest": each.number} for each in added if each.number > 1
-    ]:
-        session.exec(update(Record), params=moved_on)
-    host_index.add_newest(session, added, [row for plan in adding for row in plan.host_rows])
-    for plan in due:
-        manifest_labels.write(
-            session, plan.caller, plan.key, plan.saved.label_moves, plan.saved.version.message
+    existing_records = [
+        {"kind": plan.key.kind, "name": plan.key.name, "newest": plan.saved.version.number}
+        for plan in adding
+        if plan.saved.version.number > 1
+    ]
+    if existing_records:
+        session.exec(update(Record), params=existing_records)
+
+    labels.point_all(
+        session,
+        caller,
+        [
+            (plan.key, move["label"], move["version"])
+            for plan in plans
+            for move in plan.saved.label_moves
+            if move["state"] == "moved"
+        ],
+    )
+    for plan in plans:
+        manifest_labels.open_requests(
+            session, caller, plan.key, plan.saved.label_moves, plan.saved.version.message
         )
+
+    host_index.add(session, [row for plan in adding for row in plan.host_rows])
+    host_index.drop_unused(session, [plan.key for plan in plans if plan.saved.version.number > 1])
 
 
 def _add(session: Session, plan: NewVersion) -> None:
@@ -109,7 +130,6 @@ def _add(session: Session, plan: NewVersion) -> None:
 
 
 def plan(
-    session: Session,
     caller: Caller,
     key: Key,
     newest: Newest | None,
@@ -154,7 +174,7 @@ def plan(
         version,
         draft.message,
         draft.body,
-        draft.findings + (_lost_labels(session, key) if restored else []),
+        draft.findings + (_lost_labels(key, newest.labels) if newest and restored else []),
         changes,
         is_new_version=True,
         created=newest is None or restored,
@@ -173,9 +193,9 @@ def _changes(newest: Newest | None, version: Version, message: Message) -> list[
     return changes
 
 
-def _lost_labels(session: Session, key: Key) -> list[Finding]:
+def _lost_labels(key: Key, labels: dict[str, int]) -> list[Finding]:
     report = Report()
-    if labels := versions.labels_of(session, key):
+    if labels:
         report.warning(
             "labels_dropped",
             "",

@@ -3,11 +3,11 @@
 from sqlmodel import Session, col, select
 
 from clusterbook.api_types.records import LabelMove
-from clusterbook.definition.undoing import Contents, Edit, Subject, edits
+from clusterbook.definition.undoing import Contents, Edit, edits, undone_edits
 from clusterbook.store import audit, history, labels, versions
 from clusterbook.store.names import Key
 from clusterbook.store.new_versions import Saved
-from clusterbook.store.proposals import Newest
+from clusterbook.store.newest import Newest
 from clusterbook.store.tables.applies import LastApply
 from clusterbook.store.tables.audit import AuditEntry
 from clusterbook.store.tables.records import Version
@@ -17,7 +17,6 @@ from clusterbook.text import listing, quote
 # Older versions than these are taken as one step, and their authors are named together.
 _VERSIONS_TOLD_APART = 30
 _EDITS_SHOWN = 6
-_FROM_PROFILE = ("profile", "default_session_config.rpc_options")
 
 
 def undone(session: Session, key: Key, newest: Newest, last: LastApply | None, saved: Saved) -> list[str]:
@@ -32,24 +31,16 @@ def undone(session: Session, key: Key, newest: Newest, last: LastApply | None, s
     for move in saved.label_moves:
         if keeps_values and move["before"] == newest.version.number:
             continue  # It only goes along from the version that this one builds on.
-        if move["before"] != _label_as_applied(session, last, move["label"]):
+        if _undoes_label_move(session, key, last, move, saved):
             sentences.append(_who_moved(session, key, move))
     return sentences
 
 
 def _undone_values(session: Session, key: Key, applied: int, newest: Version, saved: Saved) -> list[str]:
-    wanted = Contents(versions.values_of(saved.version, saved.message))
-
-    def undone_between(before: Contents, after: Contents) -> list[Edit]:
-        found = [edit for edit in edits(before, after) if edit.is_undone_by(wanted)]
-        # Going on to a later version of a profile takes nothing back, unless someone had retreated from one.
-        if _has_later_profile(wanted, after) and not _has_later_profile(before, after):
-            return [edit for edit in found if not _is_from_profile(edit)]
-        return found
-
-    current = _contents(session, key, newest.number)
-    standing = undone_between(_contents(session, key, applied), current)
-    unexplained = {edit.subject for edit in standing}
+    """Finds what would be undone, then goes back through the versions to find who did each thing."""
+    wanted, current = _wanted(saved), _contents(session, key, newest.number)
+    undone_in_all = undone_edits(_contents(session, key, applied), current, wanted)
+    unexplained = {edit.subject for edit in undone_in_all}
     if not applied:
         # Comparing with nothing at all shows no removals, so look for those of what the manifest adds.
         unexplained |= {edit.subject for edit in edits(current, wanted)}
@@ -59,18 +50,34 @@ def _undone_values(session: Session, key: Key, applied: int, newest: Version, sa
     while unexplained and high > applied:
         low = high - 1 if newest.number - high < _VERSIONS_TOLD_APART else applied
         before = _contents(session, key, low)
-        if lost := _take(unexplained, undone_between(before, after)):
+        if lost := [edit for edit in undone_edits(before, after, wanted) if edit.subject in unexplained]:
             sentences.insert(0, _sentence(session, key, low, high, lost))
+            unexplained -= {edit.subject for edit in lost}
         high, after = low, before
-    if lost := _take(unexplained, standing):  # Such as a new order that took two versions to reach.
+    # What no one version explains, such as a new order that took two to reach.
+    if lost := [edit for edit in undone_in_all if edit.subject in unexplained]:
         sentences.append(_sentence(session, key, applied, newest.number, lost))
     return sentences
 
 
-def _take(unexplained: set[Subject], found: list[Edit]) -> list[Edit]:
-    taken = [edit for edit in found if edit.subject in unexplained]
-    unexplained.difference_update(edit.subject for edit in taken)
-    return taken
+def _undoes_label_move(
+    session: Session, key: Key, last: LastApply | None, move: LabelMove, saved: Saved
+) -> bool:
+    """Not if the file has what the move brought, as when `prod` was put back and the commit then reverted."""
+    as_applied, now = _label_as_applied(session, last, move["label"]), move["before"]
+    if now == as_applied:
+        return False
+    if now is None:
+        return True
+    if as_applied is None:
+        return not saved.version.holds_the_same(versions.numbered(session, key, now))
+    return bool(
+        undone_edits(_contents(session, key, as_applied), _contents(session, key, now), _wanted(saved))
+    )
+
+
+def _wanted(saved: Saved) -> Contents:
+    return Contents(versions.values_of(saved.version, saved.message))
 
 
 def _contents(session: Session, key: Key, number: int) -> Contents:
@@ -78,16 +85,6 @@ def _contents(session: Session, key: Key, number: int) -> Contents:
         return Contents({})
     version = versions.numbered(session, key, number)
     return Contents(versions.values_of(version, versions.message_of(session, version)))
-
-
-def _has_later_profile(one: Contents, other: Contents) -> bool:
-    name, _, number = one.values.get("profile", "@0").partition("@")
-    other_name, _, other_number = other.values.get("profile", "@0").partition("@")
-    return bool(name == other_name and int(number) > int(other_number))
-
-
-def _is_from_profile(edit: Edit) -> bool:
-    return isinstance(edit.subject, str) and edit.subject.startswith(_FROM_PROFILE)
 
 
 def _sentence(session: Session, key: Key, low: int, high: int, lost: list[Edit]) -> str:

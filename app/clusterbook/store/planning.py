@@ -44,7 +44,7 @@ def plan_then_write(
         with database.write() as session:
             # Holding on to this row also saves each audit entry from reading it again.
             head = session.get_one(Head, 1)
-            if head.sequence != planned_at and _any_changed(session, keys, planned_at):
+            if head.sequence != planned_at and _is_overtaken(session, keys, planned_at):
                 if is_slow and time.monotonic() < patient_until:
                     continue
                 plan = make_plan(session)
@@ -52,8 +52,10 @@ def plan_then_write(
         return plan
 
 
-def _any_changed(session: Session, keys: Collection[Key], sequence: int) -> bool:
-    changed = set(
-        session.exec(select(AuditEntry.kind, AuditEntry.record).where(AuditEntry.sequence > sequence))
-    )
+def _is_overtaken(session: Session, keys: Collection[Key], sequence: int) -> bool:
+    """Whether one of the records has changed after that audit entry, or which labels are protected."""
+    since = select(AuditEntry.kind, AuditEntry.record).where(AuditEntry.sequence > sequence)
+    changed = set(session.exec(since))
+    if any(kind == "protections" for kind, _ in changed):
+        return True
     return any((key.kind, key.name) in changed for key in keys)

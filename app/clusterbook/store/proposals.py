@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import cast
 
 from sqlmodel import Session
 
@@ -12,25 +12,9 @@ from clusterbook.definition.importers import Imported
 from clusterbook.errors import NotFound
 from clusterbook.store import versions
 from clusterbook.store.names import LATEST, Key
-from clusterbook.store.tables.records import Record, Version
+from clusterbook.store.newest import Newest
+from clusterbook.store.tables.records import Version
 from clusterbook.wire.schema import Message
-
-
-@dataclass(frozen=True)
-class Newest:
-    """A record's newest version, which the next one builds on."""
-
-    version: Version
-    message: Message
-    archived: bool
-
-    @classmethod
-    def of(cls, session: Session, key: Key) -> Self | None:
-        record = session.get(Record, (key.kind, key.name))
-        if record is None:
-            return None
-        version = versions.numbered(session, key, record.newest)
-        return cls(version, versions.message_of(session, version), record.archived)
 
 
 @dataclass(frozen=True)

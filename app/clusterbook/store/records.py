@@ -78,10 +78,8 @@ def _profile_in_manifest(session: Session, version: Version) -> str | None:
 
 
 def _newest_versions(caller: Caller, kind: Kind, window: Window, archived: bool = False) -> Any:
-    is_newest = (
-        (Version.kind == Record.kind) & (Version.name == Record.name) & (Version.number == Record.newest)
-    )
-    query = select(Version).join(Record, is_newest).where(Record.kind == kind, Record.archived == archived)  # type: ignore[arg-type]
+    query = select(Version).join(Record, versions.is_newest(Version))
+    query = query.where(Record.kind == kind, Record.archived == archived)
     if kind == "clusters":
         query = query.where(caller.in_scope(Record.name))
     if after := window.after(NAME):

@@ -11,8 +11,8 @@ from clusterbook.store.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.new_versions import NewVersion, Saved
+from clusterbook.store.newest import Newest, newest_of
 from clusterbook.store.planning import plan_then_write
-from clusterbook.store.proposals import Newest
 from clusterbook.store.seen import ANY, SeenStamps, require_newest
 
 __all__ = ["Saved", "copy", "rollback", "save"]
@@ -44,10 +44,10 @@ def save(
     profile = imported.profile if profile is None else profile
 
     def make_plan(session: Session) -> NewVersion:
-        newest = Newest.of(session, key)
+        newest = newest_of(session, key)
         checked, source = proposals.with_profile(session, imported, profile)
         proposal = proposals.from_input(key, newest, checked, strategy, source)
-        plan = new_versions.plan(session, caller, key, newest, proposal, message=message, dry_run=dry_run)
+        plan = new_versions.plan(caller, key, newest, proposal, message=message, dry_run=dry_run)
         if plan.saved.is_new_version:  # Content that is there already is no loss, whatever was seen.
             _require_seen(key, newest, seen_stamps, seen_archived)
             if newest and not newest.archived and seen_stamps is None and not dry_run:
@@ -55,7 +55,7 @@ def save(
                     f"The {key} exists, at version {newest.version.number}. "
                     "Send If-Match with the ETag of the version that you edited, or * to overwrite it."
                 )
-        plan.add_labels(session, imported.labels, ask_again=True)
+        plan.add_labels(session, newest, imported.labels, ask_again=True)
         if newest and not dry_run and ANY not in (seen_stamps or ()):
             manifest_labels.require_on_base(session, key, plan.saved.label_moves, newest.version.number)
         return plan
@@ -79,9 +79,9 @@ def rollback(
 
     def make_plan(session: Session) -> NewVersion:
         old = versions.find(session, key, ref, archived_too=True)
-        newest, proposal = Newest.of(session, key), proposals.from_version(session, old)
+        newest, proposal = newest_of(session, key), proposals.from_version(session, old)
         plan = new_versions.plan(
-            session, caller, key, newest, proposal, message=message, dry_run=dry_run, rollback_of=old.number
+            caller, key, newest, proposal, message=message, dry_run=dry_run, rollback_of=old.number
         )
         if plan.saved.is_new_version:
             _require_seen(key, newest, seen_stamps, seen_archived)
@@ -106,12 +106,12 @@ def copy(
 
     def make_plan(session: Session) -> NewVersion:
         original = versions.find(session, key, ref, archived_too=ref != LATEST)
-        if taken := Newest.of(session, new_key):
+        if taken := newest_of(session, new_key):
             where = ", in the archive" if taken.archived else ""
             raise Conflict(f"There is already a {new_key}{where}. Choose another name.")
         why = message or f"Copy of {key.name}, version {original.number}"
         proposal = proposals.from_version(session, original)
-        return new_versions.plan(session, caller, new_key, None, proposal, message=why, dry_run=dry_run)
+        return new_versions.plan(caller, new_key, None, proposal, message=why, dry_run=dry_run)
 
     return plan_then_write(database, [new_key], make_plan).saved
 

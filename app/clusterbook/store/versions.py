@@ -52,8 +52,13 @@ def numbered(session: Session, key: Key, number: int) -> Version:
     return session.get_one(Version, (key.kind, key.name, number))
 
 
-def belongs(table: Any, key: Key) -> Any:
+def belongs(table: Any, key: Key | type[Record]) -> Any:
     return (table.kind == key.kind) & (table.name == key.name)
+
+
+def is_newest(table: Any) -> Any:
+    """Joins a table of versions to that of records."""
+    return belongs(table, Record) & (table.number == Record.newest)
 
 
 def labels_of(session: Session, key: Key) -> dict[str, int]:
@@ -62,8 +67,11 @@ def labels_of(session: Session, key: Key) -> dict[str, int]:
 
 
 def body_of(session: Session, version: Version) -> bytes:
+    return unpack(version, session.get(Content, (version.kind, version.name, version.number)))
+
+
+def unpack(version: Version, content: Content | None) -> bytes:
     """The canonical bytes, checked against their digest: damage must not reach a machine."""
-    content = session.get(Content, (version.kind, version.name, version.number))
     with suppress(zlib.error):
         if content and hashlib.sha256(body := zlib.decompress(content.body)).hexdigest() == version.sha256:
             return body
