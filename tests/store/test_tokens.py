@@ -108,7 +108,7 @@ def test_plain_tokens_are_different_hands_unless_the_asker_made_one_afterwards(d
 
     def same_as(asker):
         approvers = (admin, alice_again, bob, bobs, fresh, fresher)
-        return [each.name for each in approvers if each.is_same_hand(asker.hands, asked_at)]
+        return [each.name for each in approvers if each.may_be(asker.identities, asked_at)]
 
     assert same_as(alice) == ["alice", "fresh", "fresher"]
     assert same_as(admin) == ["admin", "alice"]

@@ -124,6 +124,23 @@ def test_removing_archiving_and_overriding_take_an_admin(server, team, name):
     assert team.asker.get("/audit?kind=protections").json()["items"] == []
 
 
+def test_no_other_way_of_saving_lets_one_editor_change_what_the_label_boots(server, team, name):
+    manifest = f"kind: Cluster\nname: {name}\njobs: {{worker: [other:2222]}}\nlabels: [prod]\n"
+    team.asker.save(name, manifest)
+    assert team.asker.post(f"{team.home}/rollback?ref=2").is_success
+    assert team.prod() == 1
+
+    server.admin.delete(team.home)
+    for refused in (
+        team.asker.put(team.home, content=manifest),
+        team.asker.put(team.home, json={"worker": ["other:2222"]}),
+        team.asker.post(f"{team.home}/rollback?ref=2"),
+    ):
+        assert (refused.status_code, "Restore it first" in refused.text) == (403, True)
+    assert team.asker.post(f"{team.home}/restore").is_success
+    assert team.prod() == 1
+
+
 def test_a_change_goes_through_review_on_the_command_line(server, team, name, tmp_path):
     asker, second = (Terminal(tmp_path / role, server, team.tokens[role]) for role in ("asker", "second"))
     said = asker.run("label", name, "prod", "latest", "-m", "Three workers").stdout

@@ -47,19 +47,19 @@ class Caller(NamedTuple):
         return self.person_id is not None and self.personal_token is None
 
     @property
-    def hands(self) -> list[str]:
-        """Who acts when this caller does: itself, and the person who made it or the token that made it."""
+    def identities(self) -> list[str]:
+        """Its own, then that of any person who made this token, directly or through other tokens."""
         people = [maker.identity for maker in self.makers if maker.identity.startswith(PERSON)]
         return [self.identity, *people]
 
-    def is_same_hand(self, hands: Sequence[str], since: str) -> bool:
-        """Whether this may be whoever acted with those `hands` at the time `since`.
+    def may_be(self, identities: Sequence[str], acted_at: str) -> bool:
+        """Whether this may be the same human as the caller who had those `identities` at that time.
 
         Without sign-in, one admin token makes everyone's tokens. So a token counts as that admin only when
         it was made after the admin acted.
         """
-        later_makers = [maker.identity for maker in self.makers if maker.time >= since]
-        return any(identity in hands for identity in self.hands + later_makers)
+        later_makers = [maker.identity for maker in self.makers if maker.time >= acted_at]
+        return any(identity in identities for identity in self.identities + later_makers)
 
     def may(self, role: Role, key: Key | None = None) -> bool:
         if RANKS[self.role] < RANKS[role]:

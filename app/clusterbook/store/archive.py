@@ -22,7 +22,7 @@ def set_archived(
             return False
         record.archived = archived
         if archived:
-            _check_protected_labels(session, caller, key)
+            _require_admin_if_protected(session, caller, key, "so only an admin can archive it.")
             outdated = labels.outdate_requests(
                 session, caller, key, f"{caller.name} archived the {key.noun}."
             )
@@ -32,21 +32,21 @@ def set_archived(
     return True
 
 
-def _check_protected_labels(session: Session, caller: Caller, key: Key) -> None:
+def _require_admin_if_protected(session: Session, caller: Caller, key: Key, consequence: str) -> None:
     held = protections.labels_of(session, key).intersection(versions.labels_of(session, key))
     if held and not caller.may("admin"):
-        raise Forbidden(f'The {key} has the protected label "{min(held)}", so only an admin can archive it.')
+        raise Forbidden(f'The {key} has the protected label "{min(held)}", {consequence}')
 
 
-def reopen(session: Session, caller: Caller, key: Key) -> list[str]:
-    """Takes an archived record out of the archive for a new version. Returns the labels that it loses.
+def reopen(session: Session, caller: Caller, key: Key) -> None:
+    """Takes a record out of the archive for a new version, without its labels.
 
     Whoever uses the name again may mean another cluster, whose `prod` must not boot the old machines.
     """
     record = versions.find_record(session, key, archived_too=True)
-    dropped = list(versions.labels_of(session, key))
-    for label in dropped:
+    consequence = "which a save over the archived name would remove. Restore it first, or ask an admin."
+    _require_admin_if_protected(session, caller, key, consequence)
+    for label in versions.labels_of(session, key):
         labels.take_off(session, caller, key, label)
     record.archived = False
     audit.append(session, caller, "restore", key.kind, key.name, record.newest, {"by": "a new version"})
-    return dropped

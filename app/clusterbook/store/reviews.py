@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from sqlmodel import Session, and_, col, func, or_, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.launches import LaunchInfo
@@ -61,7 +62,7 @@ def ask(session: Session, caller: Caller, key: Key, label: str, number: int, mes
             state="open",
             asked_by=caller.name,
             asked_at=now(),
-            asker_hands=caller.hands,
+            asker_hands=caller.identities,
         )
         session.add(row)
         audit.append(session, caller, "request_open", key.kind, key.name, number, terms(row))
@@ -103,14 +104,14 @@ def withdraw_all(session: Session, caller: Caller, identity: str) -> None:
 
 
 def _refusal(caller: Caller, row: LabelRequest, decision: Decision) -> ClusterbookError | None:
-    is_own = caller.is_same_hand(row.asker_hands, row.asked_at)
+    is_own = caller.may_be(row.asker_hands, row.asked_at)
     if decision == "withdraw" and not is_own:
         return Forbidden(f"Only {row.asked_by} can withdraw request {row.id}. You can reject it.")
     if decision != "withdraw" and is_own:
-        return Forbidden(
-            f"Request {row.id} is your own, made as {row.asked_by}, so another editor must {decision} it. "
-            "You can withdraw it."
-        )
+        whose = f"Request {row.id} is your own"
+        if caller.identity != row.asker_hands[0]:
+            whose = f"A token counts as its maker. That makes request {row.id} by {row.asked_by} your own"
+        return Forbidden(f"{whose}, so another editor must {decision} it. You can withdraw it.")
     if row.state == "outdated":
         return Conflict(f"Request {row.id} is outdated. {row.reply} Ask again if it is still wanted.")
     if row.state != "open":
@@ -187,7 +188,7 @@ def running_launches(database: Database, caller: Caller, key: Key) -> list[Launc
         return launch_lists.running(session, key) if key.kind == "clusters" else []
 
 
-def _open_requests(key: Key) -> Any:
+def _open_requests(key: Key) -> SelectOfScalar[LabelRequest]:
     query = select(LabelRequest).where(versions.belongs(LabelRequest, key), LabelRequest.state == "open")
     return query.order_by(col(LabelRequest.id))
 

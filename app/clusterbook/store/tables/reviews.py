@@ -33,7 +33,7 @@ class LabelRequest(SQLModel, table=True):
     state: str
     asked_by: str
     asked_at: str
-    asker_hands: list[str] = Field(sa_type=JSON)  # See Caller.hands.
+    asker_hands: list[str] = Field(sa_type=JSON)  # The asker's `Caller.identities`.
     closed_by: str | None = None
     closed_at: str | None = None
     reply: str = ""
