@@ -1,9 +1,11 @@
+import re
+
 import pytest
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.server.oidc.settings import oidc_settings
 from tests.support.providers import CLIENT_SECRET, variables
-from tests.support.servers import Terminal, free_port
+from tests.support.servers import Server, Terminal, free_port
 
 GOOD = variables("https://id.corp.example", "https://clusterbook.example")
 
@@ -40,3 +42,12 @@ def test_a_bad_setting_stops_the_server_before_it_makes_anything(tmp_path):
     refused = operator.run("serve", "--port", free_port(), status=1, CLUSTERBOOK_OIDC_ROLES="admin")
     assert "CLUSTERBOOK_OIDC_ROLES" in refused.stderr and CLIENT_SECRET not in refused.stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_a_server_without_company_sign_in_or_webhooks_loads_none_of_their_libraries(tmp_path):
+    with Server(tmp_path, PYTHONPROFILEIMPORTTIME=1) as server:
+        server.admin.save("resnet", {"worker": ["a:1"]})
+        for path in ("/login", "/login/oidc", "/webhooks"):
+            server.admin.get(server.url + path)
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", server.log.read_text(), re.MULTILINE))
+    assert imported & {"fastapi", "authlib", "joserfc", "httpx", "httpx2"} == {"fastapi"}

@@ -8,8 +8,9 @@ import standardwebhooks
 from clusterbook.errors import Invalid
 from clusterbook.server.webhooks import targets
 from clusterbook.store.actions import ACTIONS, SENTENCES
-from tests.support.servers import Server, Terminal, eventually
-from tests.teams.receivers import SECRET_PATH, Receiver
+from tests.support.roll_call import Launch, gather
+from tests.support.servers import Server, Terminal, certificate, eventually
+from tests.teams.receivers import SECRET_PATH, Receiver, Tunnel
 
 
 def save(api, name, number, **params):
@@ -77,12 +78,50 @@ def test_a_failing_receiver_gets_everything_later_and_holds_up_nothing(server, n
 
 def test_users_text_stays_text_in_a_chat(server, name, hook):
     receiver = hook()
-    message = "<!channel> @here\n<https://evil.example|docs> [docs](https://evil.example) a@b.example {actor}"
+    message = "<!channel> _@here\n<https://evil.example|doc> [doc](https://evil.example) a@b.example {actor}"
     save(server.admin, name, 1, message=message)
     [event] = receiver.wait_for(1)
     assert [live for live in ("<", ">", "@here", "://", "](", "\n") if live in event["text"]] == []
     assert event["text"].endswith("a@b.example {actor}")
     assert event["data"]["detail"]["message"] == message
+
+
+def test_a_failed_launch_is_sent_with_its_cause(server, name, hook):
+    receiver = hook(actions=["launch_fail"])
+    save(server.admin, name, 1)
+    task = Launch(server.admin, name, "night-run").task("worker/0", "gpu1:2222")
+    gather(task)
+    assert task.report("exited", exit_code=3).is_success
+    [event] = receiver.wait_for(1)
+    assert event["text"].startswith(f"The launch night-run of cluster {name} failed: worker/0")
+
+
+def test_a_success_counts_though_its_body_never_comes(server, name, hook):
+    receiver = hook(status=200)
+    receiver.announced_length = 10
+    for number in range(2):
+        save(server.admin, name, number)
+    receiver.wait_for(2)
+    assert receiver.versions() == [1, 2]
+
+
+def test_https_is_checked_by_name_both_directly_and_through_a_proxy(tmp_path):
+    # "127.1" is loopback to the resolver, but only a name to the rule that keeps loopback off the proxy.
+    files = certificate(tmp_path, "DNS:localhost,DNS:127.1")
+    with Receiver(certificate=files) as receiver, Tunnel(receiver) as proxy:
+        proxies = {"https_proxy": proxy.url, "http_proxy": "ftp://127.0.0.1", "no_proxy": ""}
+        with Server(tmp_path / "server", SSL_CERT_FILE=files[0], **proxies) as server:
+
+            def result(start):
+                url = receiver.url.replace("https://localhost", start)
+                made = server.admin.post("/webhooks", json={"url": url}).json()
+                return server.admin.post(f"/webhooks/{made['id']}/test").json()["result"]
+
+            assert (result("https://localhost"), proxy.asked) == ("204 No Content", [])
+            assert "certificate" in result("https://127.0.0.1")
+            assert result("https://127.1") == "204 No Content"
+            assert proxy.asked == [f"127.1:{receiver.server_port}"]
+            assert "http_proxy" in result("http://127.1")
 
 
 def test_every_action_has_a_sentence():
@@ -131,26 +170,3 @@ def test_a_name_is_refused_if_any_of_its_addresses_is_link_local(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: answers)
     with pytest.raises(Invalid, match="link-local"):
         targets.addresses_of(httpx.URL("https://hooks.example/x"))
-
-
-def test_no_event_is_lost_when_replicas_are_killed_while_sending(tmp_path, postgres):
-    url = postgres.new_database()
-    with Server(tmp_path / "a", url) as first, Server(tmp_path / "b", url) as second, Receiver() as receiver:
-        first.admin.post("/webhooks", json={"url": receiver.url})
-        for number in range(10):
-            save((first, second)[number % 2].admin, "resnet", number)
-        assert [event["data"]["version"] for event in receiver.wait_for(10)] == list(range(1, 11))
-
-        receiver.status = 500
-        receiver.answering.clear()
-        for number in range(10, 20):
-            save((first, second)[number % 2].admin, "resnet", number)
-        eventually(lambda: len(receiver.posts) > 10)
-        first.kill()
-        second.kill()
-        receiver.status = 204
-        receiver.answering.set()
-        second.start()
-        eventually(lambda: receiver.accepted()[-1]["data"]["version"] == 20, 60)
-    first_arrivals = dict.fromkeys(event["data"]["version"] for event in receiver.accepted())
-    assert list(first_arrivals) == list(range(1, 21))

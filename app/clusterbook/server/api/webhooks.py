@@ -10,8 +10,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.api.description import body_of
 from clusterbook.server.api.parameters import NoParameters, Paged, Parameters, Position, json_body
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.server.webhooks.targets import checked_url
-from clusterbook.server.webhooks.trial import send_test
+from clusterbook.server.webhooks import admin
 from clusterbook.store import webhooks
 
 router = APIRouter(prefix="/webhooks")
@@ -33,8 +32,7 @@ async def create_webhook(
     """Only this answer has the secret that signs its events."""
     body = await json_body(request, WebhookBody)
     response.headers["Cache-Control"] = "no-store"
-    url = await run_in_threadpool(checked_url, body.url)
-    return await run_in_threadpool(webhooks.create, database, caller, url, body.scope, body.actions)
+    return await run_in_threadpool(admin.create, database, caller, body.url, body.scope, body.actions)
 
 
 @router.get("")
@@ -50,7 +48,7 @@ async def test_webhook(
     number: Position, _: NoParameters, database: Db, caller: CurrentCaller
 ) -> DeliveryInfo:
     """Sends an event of the type `test` now, and answers with how that went."""
-    return await send_test(database, caller, number)
+    return await admin.send_test(database, caller, number)
 
 
 @router.delete("/{number}", status_code=204)

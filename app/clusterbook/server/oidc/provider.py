@@ -18,13 +18,12 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.starlette_client import OAuth, StarletteOAuth2App
 
 from clusterbook.errors import Unauthorized, Unavailable
-from clusterbook.server.oidc.settings import OidcSettings
+from clusterbook.server.oidc.settings import CALLBACK, OidcSettings
 from clusterbook.store.people import Account
 from clusterbook.text import printable, quote
 
 log = logging.getLogger(__name__)
 
-CALLBACK = "/login/oidc/callback"
 _PATIENCE = 10
 _LONGEST_SUBJECT = 255  # As OpenID Connect Core says.
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")

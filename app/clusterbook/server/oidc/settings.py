@@ -11,6 +11,7 @@ from clusterbook.errors import ClusterbookError
 from clusterbook.server.oidc import roles
 from clusterbook.server.settings import Settings
 
+CALLBACK = "/login/oidc/callback"
 _DISCOVERY = "/.well-known/openid-configuration"
 
 

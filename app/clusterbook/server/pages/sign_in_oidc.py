@@ -13,8 +13,8 @@ from clusterbook.errors import ClusterbookError, NotFound, Unauthorized
 from clusterbook.server import headers
 from clusterbook.server.access import COOKIE, needs
 from clusterbook.server.dependencies import Db
-from clusterbook.server.oidc import provider, roles
-from clusterbook.server.oidc.settings import OidcSettings, oidc_settings
+from clusterbook.server.oidc import roles
+from clusterbook.server.oidc.settings import CALLBACK, OidcSettings, oidc_settings
 from clusterbook.server.pages.rendering import HEADERS, redirect, render
 from clusterbook.server.pages.sign_in import Next, local_path, set_cookie, sign_in_page
 from clusterbook.store import people, sign_ins
@@ -33,6 +33,8 @@ router = APIRouter()
 @needs("anyone")
 async def begin_company_sign_in(request: Request, target: Next = "/") -> Response:
     settings = _settings()
+    from clusterbook.server.oidc import provider  # Authlib is slow to import, and most servers never use it.
+
     try:
         url, attempt = await provider.begin(settings)
     except ClusterbookError as error:
@@ -44,10 +46,12 @@ async def begin_company_sign_in(request: Request, target: Next = "/") -> Respons
     return response
 
 
-@router.get(provider.CALLBACK)
+@router.get(CALLBACK)
 @needs("anyone")
 async def finish_company_sign_in(request: Request, database: Db, state: str = "", code: str = "") -> Response:
     settings = _settings()
+    from clusterbook.server.oidc import provider
+
     refusal = request.query_params.get("error")
     held = _ATTEMPT.fullmatch(request.cookies.get(_ATTEMPT_COOKIE + state, ""))
     if held is None or not state.isalnum():

@@ -11,8 +11,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db
 from clusterbook.server.pages.posts import Fields, Posted
 from clusterbook.server.pages.rendering import notice, redirect, render
-from clusterbook.server.webhooks.targets import checked_url
-from clusterbook.server.webhooks.trial import send_test
+from clusterbook.server.webhooks import admin
 from clusterbook.store import webhooks
 from clusterbook.store.actions import ACTIONS
 from clusterbook.store.paging import Window
@@ -37,7 +36,7 @@ def create_webhook(request: Request, fields: Posted, database: Db, caller: Curre
     scope = fields.get("scope", "").strip() or None
     actions = [action for action in ACTIONS if f"on-{action}" in fields] or None
     try:
-        created = webhooks.create(database, caller, checked_url(fields.get("url", "")), scope, actions)
+        created = admin.create(database, caller, fields.get("url", ""), scope, actions)
     except Invalid as error:
         return _page(request, database, caller, fields, error=error)
     return _page(request, database, caller, {}, created=created)
@@ -46,7 +45,7 @@ def create_webhook(request: Request, fields: Posted, database: Db, caller: Curre
 @router.post("/{number}/test")
 @needs("admin")
 async def test_webhook(request: Request, number: int, database: Db, caller: CurrentCaller) -> Response:
-    if (await send_test(database, caller, number))["succeeded"]:
+    if (await admin.send_test(database, caller, number))["succeeded"]:
         return redirect(request, "/webhooks", done=DELIVERED)
     return redirect(request, "/webhooks", failed=number)
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 from anyio import CapacityLimiter, to_thread
 
+from clusterbook.api_types.audit import AuditItem
 from clusterbook.errors import Unavailable
 from clusterbook.server.background import repeating
 from clusterbook.server.webhooks import events
-from clusterbook.server.webhooks.receiver import Receiver
 from clusterbook.store import webhook_queue
 from clusterbook.store.database import Database
 from clusterbook.store.tables.webhooks import Webhook
@@ -87,8 +87,7 @@ class _Dispatcher:
     async def _run(self, webhook: Webhook, progress: Progress) -> None:
         pause = 0
         try:
-            async with aclosing(Receiver(webhook)) as receiver:
-                pause = await self._send_all(webhook, receiver, progress)
+            pause = await self._send_all(webhook, progress)
         except Unavailable:
             pass  # The store has logged why, and the webhook is still due.
         except Exception:
@@ -97,30 +96,32 @@ class _Dispatcher:
         finally:
             progress.pause = pause
 
-    async def _send_all(self, webhook: Webhook, receiver: Receiver, progress: Progress) -> int:
+    async def _send_all(self, webhook: Webhook, progress: Progress) -> int:
         """Sends until it has caught up, a delivery fails, or it must stop. Returns the seconds to pause."""
-        while True:
-            entries, last = await to_thread.run_sync(
-                webhook_queue.entries_after,
-                self._database,
-                webhook,
-                progress.sent_through,
-                limiter=self._one_reader,
-            )
-            if last == progress.sent_through:
-                return 0
-            for entry in entries:
-                # After a freeze or a database outage, another process may have the lease.
-                if self._is_stopping or time.monotonic() > self._sure_of_leases_until:
+        from clusterbook.server.webhooks.receiver import Receiver
+
+        async with aclosing(Receiver(webhook)) as receiver:
+            while True:
+                entries, last = await self._entries_after(webhook, progress.sent_through)
+                if last == progress.sent_through:
                     return 0
-                event_id = f"msg_{webhook.id}_{entry['hash'][:24]}"
-                delivery = await receiver.send(event_id, events.event(entry, self._public_url))
-                progress.last_delivery = delivery
-                if not delivery["succeeded"]:
-                    log.warning("Webhook %d failed: %s", webhook.id, delivery["result"])
-                    return _count_failure(progress)
-                progress.sent_through, progress.failures = entry["sequence"], 0
-            progress.sent_through = last
+                for entry in entries:
+                    # After a freeze or a database outage, another process may have the lease.
+                    if self._is_stopping or time.monotonic() > self._sure_of_leases_until:
+                        return 0
+                    event_id = f"msg_{webhook.id}_{entry['hash'][:24]}"
+                    delivery = await receiver.send(event_id, events.event(entry, self._public_url))
+                    progress.last_delivery = delivery
+                    if not delivery["succeeded"]:
+                        log.warning("Webhook %d failed: %s", webhook.id, delivery["result"])
+                        return _count_failure(progress)
+                    progress.sent_through, progress.failures = entry["sequence"], 0
+                progress.sent_through = last
+
+    async def _entries_after(self, webhook: Webhook, sequence: int) -> tuple[list[AuditItem], int]:
+        return await to_thread.run_sync(
+            webhook_queue.entries_after, self._database, webhook, sequence, limiter=self._one_reader
+        )
 
 
 def _count_failure(progress: Progress) -> int:
