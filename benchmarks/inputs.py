@@ -1,5 +1,7 @@
 """Clusters to measure with."""
 
+import random
+
 from tests.support.cases import server_def
 
 OPTIONS = {
@@ -9,6 +11,14 @@ OPTIONS = {
 
 def addresses(count: int, port: int = 2222) -> list[str]:
     return [f"trainer-worker-{index}.ml.svc.cluster.local:{port}" for index in range(count)]
+
+
+def launch_addresses(count: int) -> list[str]:
+    """As `clusterbook run` fills open ones: a machine's IP address, and a port picked at random."""
+    ports = random.Random(0)
+    return [
+        f"10.1.{index // 250}.{index % 250 + 1}:{ports.randrange(10_000, 32_000)}" for index in range(count)
+    ]
 
 
 def cluster(count: int, port: int = 2222) -> dict:

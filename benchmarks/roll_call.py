@@ -45,7 +45,7 @@ class Launch:
         )
 
     def join(self, **more: object) -> None:
-        addresses = inputs.addresses(self.size)
+        addresses = inputs.launch_addresses(self.size)
 
         def request(rank: int) -> bytes:
             body = {"process": f"secret-{rank}", "address": addresses[rank], **more}
@@ -78,7 +78,7 @@ class Launch:
 
 async def _gather_in_consul(store: Store, size: int, encoding: str) -> None:
     """Each task writes its address and waits for one key, into which a leader puts the list of all."""
-    folder, addresses = f"/v1/kv/{unique('bench-')}", inputs.addresses(size)
+    folder, addresses = f"/v1/kv/{unique('bench-')}", inputs.launch_addresses(size)
     headers = store.admin_headers | {"Accept-Encoding": encoding}
     with httpx.Client(base_url=store.url, headers=store.admin_headers, timeout=60) as leader:
         leader.put(f"{folder}/all", content=b"").raise_for_status()

@@ -14,8 +14,7 @@ from clusterbook.errors import Conflict
 from clusterbook.wire import varint
 from clusterbook.wire.addresses import host_and_port, replica_count
 from clusterbook.wire.canonical import canonical
-from clusterbook.wire.roster import Roster, Seat
-from clusterbook.wire.roster import Selector as Selector
+from clusterbook.wire.roster import Roster, Seat, Selector
 from clusterbook.wire.schema import parse
 from clusterbook.wire.topology import RANK_ORDER, RankOrder, topology
 

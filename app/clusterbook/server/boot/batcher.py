@@ -18,7 +18,9 @@ Result = TypeVar("Result")
 class Batcher(Generic[Item, Result]):
     """A lone request goes at once. In a crowd, a `pause` after each batch lets the next one fill."""
 
-    def __init__(self, work: Callable[[list[Item]], Awaitable[Sequence[Result]]], pause: float) -> None:
+    def __init__(
+        self, work: Callable[[list[Item]], Awaitable[Sequence[Result]]], pause: Callable[[], float]
+    ) -> None:
         self._work, self._pause = work, pause
         self._queue: list[tuple[Item, asyncio.Future[Result]]] = []
         self._runner: asyncio.Task[None] | None = None
@@ -49,7 +51,7 @@ class Batcher(Generic[Item, Result]):
                 if not answer.done():
                     answer.set_result(result)
             if (len(batch) > 1 or self._queue) and len(self._queue) < _MOST_AT_ONCE:
-                await asyncio.sleep(self._pause)
+                await asyncio.sleep(self._pause())
 
 
 def _fail_all(answers: "list[asyncio.Future[Result]]", error: Exception) -> None:

@@ -18,7 +18,7 @@ from clusterbook.store.roll_call.ledger import Plan
 from clusterbook.store.roll_call.progress import Progress
 from clusterbook.store.roll_call.reporting import Statement
 
-_WRITE_PAUSE = 0.04
+_SHORTEST_WRITE_PAUSE, _LONGEST_WRITE_PAUSE = 0.03, 0.25
 _READ_PAUSE = 0.005
 _WRITES_AT_ONCE = 8
 _KEPT_IDLE_FOR = 5
@@ -34,9 +34,9 @@ class Room:
         self.plan = plan
         self.newest: Progress | None = None
         self.used_at = time.monotonic()
-        self.writer = Batcher(self._write, _WRITE_PAUSE)
+        self.writer = Batcher(self._write, self._write_pause)
         self._rooms = rooms
-        self._lister = Batcher(self._list_awaited, _READ_PAUSE)
+        self._lister = Batcher(self._list_awaited, lambda: _READ_PAUSE)
         self._standing: Standing | None = None
         self._standing_expires = 0.0
 
@@ -76,6 +76,11 @@ class Room:
         self._standing_expires = time.monotonic() + thousands * _REUSE_SECONDS_A_THOUSAND
         return [self._standing] * len(attempts)
 
+    def _write_pause(self) -> float:
+        """A millisecond for each member that is held here. The more there are, the less a pause matters."""
+        held = self._rooms.waiters.count_on(self.plan.pin)
+        return min(_SHORTEST_WRITE_PAUSE + held / 1000, _LONGEST_WRITE_PAUSE)
+
     async def _write(self, requests: list[Arrival | Statement]) -> list[Progress | ClusterbookError]:
         rooms = self._rooms
         try:
@@ -97,7 +102,7 @@ class Rooms:
         self.writing = anyio.CapacityLimiter(_WRITES_AT_ONCE)
         self.listener = Listener(database)
         self._rooms: dict[Pin, Room] = {}
-        self._reader = Batcher(self._read, _READ_PAUSE)
+        self._reader = Batcher(self._read, lambda: _READ_PAUSE)
 
     def of(self, plan: Plan) -> Room:
         room = self._rooms.get(plan.pin)
@@ -112,7 +117,7 @@ class Rooms:
 
     async def follow(self) -> None:
         """Learns what other processes have done in the launches that requests are waiting on here."""
-        awaited = [room for pin, room in self._rooms.items() if self.waiters.is_awaited(pin)]
+        awaited = [room for pin, room in self._rooms.items() if self.waiters.count_on(pin)]
         for room in awaited:
             room.used_at = time.monotonic()
         for pin, room in list(self._rooms.items()):

@@ -59,8 +59,8 @@ class Waiters:
                 if not self._waiting[topic]:
                     del self._waiting[topic]
 
-    def is_awaited(self, topic: Hashable) -> bool:
-        return topic in self._waiting
+    def count_on(self, topic: Hashable) -> int:
+        return len(self._waiting.get(topic, ()))
 
     def wake(self, topics: Iterable[Hashable]) -> None:
         for topic in topics:
