@@ -4,7 +4,7 @@ from clusterbook.definition.address import locate, locate_plain
 
 
 def test_a_whole_job_is_located_as_each_of_its_addresses_is():
-    addresses = ["gpu1:2222", "GPU2.Example.:02222", "192.0.2.1:0", "127.example:65535"]
+    addresses = ["gpu1:2222", "GPU2.Example.:02222", "192.0.2.1:0", "10.0.0.0:65535"]
     assert list(zip(*locate_plain(addresses), strict=True)) == [locate(address) for address in addresses]
 
 
@@ -19,6 +19,8 @@ def test_a_whole_job_is_located_as_each_of_its_addresses_is():
         "a:65536",
         "[::1]:1",
         "Localhost:1",
+        "ip6-loopback:1",
+        "0.0.0.0:1",
         "127.0.0.2:1",
         "\u212a:1",  # The kelvin sign, whose lower case is "k".
         "a." * 127 + "a:1",

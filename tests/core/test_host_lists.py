@@ -118,6 +118,8 @@ def test_a_code_page_does_no_harm_outside_the_hosts(text):
         ("host,slots\nn1,4", "counts"),
         ("host,port\nn1,2222\nTotal,1", "totals"),
         ("host,port\nn1,2222\nSaved by the lab", "notes"),
+        ("n1\n#N/A\nn3", "spreadsheet's error"),
+        ("port,host\n#REF!,n1\n2222,n2", "not a port"),
         ("host,port\n,2222", "no host"),
         ("host,port\nn1,http", "not a port"),
         ("host,port\nn1:2300,2222", "another port"),

@@ -18,6 +18,7 @@ _LOOPBACK_NAMES = {
     "ip6-loopback",
     "0.0.0.0",
 }
+_SIGNS_OF_LOOPBACK = ("localhost", "loopback", "\n0.0.0.0", "\n127.")  # In addresses, one on each line.
 
 _LONGEST_HOST = 253
 _LABEL = r"[a-z0-9_][a-z0-9_-]{0,62}+"
@@ -62,7 +63,12 @@ def locate(address: str) -> tuple[str, int]:
         host, port = _locate_unusual(address)
     if port > 65535:
         raise _bad_port(address)
-    return LOOPBACK if _is_loopback(host) else host, port
+    is_loopback = (
+        host in _LOOPBACK_NAMES
+        or host.endswith(".localhost")
+        or (host.startswith("127.") and host[-1].isdigit())
+    )
+    return LOOPBACK if is_loopback else host, port
 
 
 def locate_plain(addresses: Collection[str]) -> tuple[list[str], list[int]] | None:
@@ -73,19 +79,14 @@ def locate_plain(addresses: Collection[str]) -> tuple[list[str], list[int]] | No
     text = "\n".join(addresses)
     if not text.isascii() or text.count("\n") != len(addresses) - 1:
         return None
-    found = _PLAIN_LINE.findall(text.lower())
-    if len(found) != len(addresses):
+    text = f"\n{text.lower()}"
+    found = _PLAIN_LINE.findall(text)
+    if len(found) != len(addresses) or any(sign in text for sign in _SIGNS_OF_LOOPBACK):
         return None
     hosts, ports = [host for host, _ in found], [int(port) for _, port in found]
-    if max(map(len, hosts)) > _LONGEST_HOST or max(ports) > 65535 or any(map(_is_loopback, hosts)):
+    if max(map(len, hosts)) > _LONGEST_HOST or max(ports) > 65535:
         return None
     return hosts, ports
-
-
-def _is_loopback(host: str) -> bool:
-    return (
-        host in _LOOPBACK_NAMES or host.endswith(".localhost") or (host[:4] == "127." and host[-1].isdigit())
-    )
 
 
 def _locate_unusual(address: str) -> tuple[str, int]:

@@ -24,14 +24,16 @@ def flatten(message: Message, **settings: str | None) -> Values:
     for field, content in message.ListFields():
         if field.name == "cluster":
             for job, tasks in topology(message).items():
-                values.update({f"{job}/{index}": address for index, address in tasks.items()})
+                for index, address in tasks.items():
+                    values[f"{job}/{index}"] = address
                 if not tasks:
                     values[f"{job}/"] = []
         elif field.name == "cluster_device_filters":
             _flatten_filters(values, field.name, content)
         else:
             _flatten(values, field.name, field_to_json(field, content))
-    return values | {name: value for name, value in settings.items() if value is not None}
+    values |= {name: value for name, value in settings.items() if value is not None}
+    return values
 
 
 def _flatten(values: Values, path: str, value: Any) -> None:

@@ -24,7 +24,9 @@ _SPACES = " "  # As a delimiter, any run of them.
 _DELIMITERS = ("\t", ";", ",", "|")
 _LINES_SEARCHED = 30
 _LONGEST_HEADING = 10_000
-_COMMENT = re.compile(r"\s*+#(?![\t;,|]|N/A)")  # "#" may also head a column of row numbers.
+SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]{3,7}[!?])"  # Such as #REF!, which starts no comment.
+# "#" may also head a column of row numbers.
+_COMMENT = re.compile(rf"\s*+(?!{SPREADSHEET_ERROR})#(?![\t;,|])")
 _RULE = re.compile(r"[\s|+:=-]*+")
 _GROUPED_DIGITS = re.compile(r"([0-9]{1,2})[,.'\u2019\s]([0-9]{3})")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,10})(?:[.,]0{1,2})?")

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from clusterbook.definition.host_ranges import PLAIN_HOST, content_lines, entries_on, expand_line
-from clusterbook.definition.importers.host_table import read_table
+from clusterbook.definition.importers.host_table import SPREADSHEET_ERROR, read_table
 from clusterbook.definition.importers.look_alikes import (
     ONE_HOST_A_LINE,
     PORT_RANGE,
@@ -13,7 +13,7 @@ from clusterbook.definition.importers.look_alikes import (
 )
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
-from clusterbook.text import quote
+from clusterbook.text import line_and_column, quote
 from clusterbook.wire.json_syntax import UNREADABLE, decode_loosely, not_unicode, syntax_error
 from clusterbook.wire.limits import check_task_count, check_value_count
 from clusterbook.wire.placeholders import find_placeholder
@@ -59,6 +59,9 @@ def _check_unreadable_is_unused(text: str, jobs: Topology, report: Report) -> No
 def _read_list(text: str) -> list[str]:
     if text.startswith("#!/"):
         raise _fault(1, text.partition("\n")[0], "starts a script, which has no TF_CONFIG or ClusterSpec")
+    if error := re.search(f"^{SPREADSHEET_ERROR}", text, re.MULTILINE):
+        number, _ = line_and_column(text, error.start())
+        raise _fault(number, error[0], "is a spreadsheet's error, where a host belongs. Mend that cell")
     addresses: list[str] = []
     lines: list[_Line] = []
     for number, line in content_lines(text):
