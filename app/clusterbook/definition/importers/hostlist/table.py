@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from clusterbook.definition.host_ranges import DEFAULT_PORT, BadEntry, expand
-from clusterbook.definition.importers.look_alikes import why_word_is_no_host
-from clusterbook.definition.importers.table_columns import (
+from clusterbook.definition.importers.hostlist.columns import (
     Columns,
     Row,
     is_heading,
     looks_like_host,
     table_fault,
 )
+from clusterbook.definition.importers.hostlist.look_alikes import why_word_is_no_host
 from clusterbook.definition.names import ROLES
 from clusterbook.text import quote
 from clusterbook.wire.json_scalars import BadValue, read_index

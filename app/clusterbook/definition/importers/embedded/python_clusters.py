@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from clusterbook.definition.importers import braces
-from clusterbook.definition.importers.python_source import Computed, Source, called, first_computed
+from clusterbook.definition.importers.embedded import braces
+from clusterbook.definition.importers.embedded.python_source import Computed, Source, called, first_computed
 from clusterbook.definition.names import ROLES
 from clusterbook.errors import Invalid
 from clusterbook.findings import refusal

@@ -7,7 +7,7 @@ import warnings
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from clusterbook.definition.importers.python_variables import read_variables
+from clusterbook.definition.importers.embedded.python_variables import read_variables
 from clusterbook.wire.json_syntax import object_of
 from clusterbook.wire.limits import MAX_DEPTH, MAX_VALUES, check_value_count, too_deep
 

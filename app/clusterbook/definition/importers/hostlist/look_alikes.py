@@ -2,7 +2,7 @@
 
 import re
 
-from clusterbook.definition.importers.table_columns import MAYBE_HOSTS
+from clusterbook.definition.importers.hostlist.columns import MAYBE_HOSTS
 
 _IP = r"[0-9]++(?:\.[0-9]++){3}"
 _NAME = r"[A-Za-z][\w.-]*+"

@@ -4,13 +4,13 @@ import re
 from typing import NamedTuple
 
 from clusterbook.definition.host_ranges import PLAIN_HOST, content_lines, entries_on, expand_line
-from clusterbook.definition.importers.host_table import SPREADSHEET_ERROR, read_table
-from clusterbook.definition.importers.look_alikes import (
+from clusterbook.definition.importers.hostlist.look_alikes import (
     ONE_HOST_A_LINE,
     PORT_RANGE,
     why_line_is_no_hosts,
     why_word_is_no_host,
 )
+from clusterbook.definition.importers.hostlist.table import SPREADSHEET_ERROR, read_table
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
 from clusterbook.text import line_and_column, quote

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from clusterbook.definition.importers import braces, python_clusters, python_source, quoting
-from clusterbook.definition.importers.python_clusters import PRINT_IT
-from clusterbook.definition.importers.python_source import Source, first_computed
+from clusterbook.definition.importers.embedded import braces, python_clusters, python_source, quoting
+from clusterbook.definition.importers.embedded.python_clusters import PRINT_IT
+from clusterbook.definition.importers.embedded.python_source import Source, first_computed
 from clusterbook.definition.names import ROLES
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
