@@ -22,9 +22,11 @@ from tests.support.servers import ADMIN_TOKEN, Server, Terminal
 
 SIZES = (8, 1000, 10_000, 100_000)
 TFJOB = """
+apiVersion: kubeflow.org/v1
 kind: TFJob
 metadata: {name: trainer, namespace: ml}
-spec: {tfReplicaSpecs: {Worker: {replicas: %d, template: {spec: {containers: [{name: tensorflow}]}}}}}
+spec:
+  tfReplicaSpecs: {Worker: {replicas: %d, template: {spec: {containers: [{name: tensorflow, image: x}]}}}}
 """
 
 Work = Callable[[], object]
