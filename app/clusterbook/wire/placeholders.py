@@ -12,7 +12,7 @@ _PLACEHOLDER = re.compile(
     | \$\([^()\n]{1,200}\)           # Kubernetes, kustomize, a shell's command
     | \$[A-Za-z_]\w{0,200}
     | %[A-Za-z_]\w{1,200}%           # cmd
-    | <(?!html)[A-Za-z][\w -]{0,60}> # a manual's <your-host>
+    | <[A-Za-z][\w -]{0,60}>         # a manual's <your-host>
     | \{[A-Za-z_][\w.]{0,60}\}       # Python's format
     """,
     re.VERBOSE,
