@@ -70,9 +70,11 @@ def test_a_swapped_host_survives_the_next_apply(tmp_path, sqlite_server, reposit
 
 def test_check_names_the_file_and_line_of_every_fault(tmp_path, repository, name):
     offline = Terminal(tmp_path)
+    (repository / "linked").symlink_to(repository / "profiles")
     passed = offline.run("check", "clusters", "clusters/a.yaml")
     assert "OK: 2 definitions in 2 files" in passed.stdout
     assert "values.yaml" in passed.stderr
+    assert "clusters/linked" in passed.stderr
 
     offline.write(
         "clusters/b.yaml",

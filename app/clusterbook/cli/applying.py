@@ -68,17 +68,17 @@ def _show(applied: Applied, check: bool, force: bool) -> None:
     for item in items:
         _show_item(item, check)
     counts = Counter(item["state"] for item in items)
-    moves = Counter(move["state"] == "moved" for item in items for move in item["label_moves"])
-    verbs = ("to create", "to change", "to move") if check else ("created", "changed", "moved")
+    moves = [move for item in items for move in item["label_moves"]]
+    moved = sum(move["state"] == "moved" for move in moves)
     totals = [
-        f"{counts['created']:,} {verbs[0]}",
-        f"{counts['changed']:,} {verbs[1]}",
+        f"{counts['created']:,} {'to create' if check else 'created'}",
+        f"{counts['changed']:,} {'to change' if check else 'changed'}",
         f"{counts['unchanged']:,} unchanged",
     ]
-    if moves[True]:
-        totals.append(f"{plural(moves[True], 'label')} {verbs[2]}")
-    if moves[False]:
-        totals.append(f"{plural(moves[False], 'protected label')} left in place")
+    if moved:
+        totals.append(f"{plural(moved, 'label')} {'to move' if check else 'moved'}")
+    if protected := len(moves) - moved:
+        totals.append(f"{plural(protected, 'protected label')} left in place")
     output.line(", ".join(totals) + ".")
     if check and not force and any(item["undoes"] for item in items):
         output.line(f"`apply` would refuse these files. {_WAY_OUT}", "yellow")

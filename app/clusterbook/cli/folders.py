@@ -58,6 +58,11 @@ def _candidates(folder: Path) -> Iterator[Path]:
 
     for parent, folders, files in os.walk(folder, onerror=fail):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in folders:
+            if (link := Path(parent, name)).is_symlink():
+                output.notice(
+                    f"note: skipped {_name(link)}, a link to a folder. Name it to have it searched."
+                )
         for name in sorted(files):
             if not name.startswith(".") and name.lower().endswith((*_YAML, ".json", *_PROTOBUF_TEXT)):
                 yield Path(parent, name)

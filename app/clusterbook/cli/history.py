@@ -51,10 +51,13 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show what changed between two versions: the last two, unless told."""
-    if refs and len(refs) > 2:
+    refs = refs or []
+    if len(refs) > 2:
         raise ClusterbookError("diff compares two versions. Give BASE and REF, and no more.")
-    if refs:
-        base, ref = (*refs, ref)[:2]
+    if len(refs) == 2:
+        base, ref = refs
+    elif refs:
+        base = refs[0]
     found = options.records(context).diff(name, base, ref)
     if as_json:
         output.as_json(found)

@@ -9,7 +9,7 @@ import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from clusterbook.api_types.records import VersionInfo
 from clusterbook.client.settings import cache_dir
@@ -28,7 +28,7 @@ def real_file(given: Path | None, stream: Path) -> Path | None:
     return path if path.is_file() and not path.is_relative_to("/dev/fd") else None
 
 
-class _Mark(TypedDict):
+class _Mark(NamedTuple):
     version: int
     sha256: str
     # The rest is for a path. Every version after `since` was pushed from this very file.
@@ -50,30 +50,30 @@ class Origins:
         number = version["version"]
         mark = _Mark(version=number, sha256=version["sha256"], since=since or number, modified=0)
         with suppress(OSError):
-            write_privately(self._by_content(data), json.dumps(mark).encode())
+            write_privately(self._by_content(data), _encode(mark))
             if file:
-                mark["modified"] = file.stat().st_mtime_ns
-                write_privately(self._by_path(file), json.dumps(mark).encode())
+                write_privately(self._by_path(file), _encode(mark._replace(modified=file.stat().st_mtime_ns)))
 
     def pushed(self, file: Path | None, data: bytes, base: VersionInfo | None, saved: VersionInfo) -> None:
         since = None
         if base and saved["version"] <= base["version"] + 1:  # Nobody else saved in between.
             earlier = self._mark_of(file)
-            since = earlier["since"] if earlier and earlier["version"] == base["version"] else base["version"]
+            since = earlier.since if earlier and earlier.version == base["version"] else base["version"]
         self.remember(file, data, saved, since)
 
     def base_of(self, file: Path | None, data: bytes) -> VersionInfo | None:
         by_path, by_content = self._mark_of(file), _recall(self._by_content(data))
-        if by_path and by_content and by_content["version"] < by_path["since"]:
+        if by_path and by_content and by_content.version < by_path.since:
             by_path = None  # An old copy has been put over the file.
-        return cast(VersionInfo | None, by_path or by_content)
+        mark = by_path or by_content
+        return cast(VersionInfo, mark._asdict()) if mark else None
 
     def forget(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _mark_of(self, file: Path | None) -> _Mark | None:
         mark = _recall(self._by_path(file)) if file else None
-        if file and mark and file.stat().st_mtime_ns < mark["modified"]:
+        if file and mark and file.stat().st_mtime_ns < mark.modified:
             return None  # An older file has been moved to this path.
         return mark
 
@@ -88,8 +88,12 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _recall(mark: Path) -> _Mark | None:
+def _encode(mark: _Mark) -> bytes:
+    return json.dumps(mark._asdict()).encode()
+
+
+def _recall(file: Path) -> _Mark | None:
     try:
-        return cast(_Mark, json.loads(mark.read_bytes()))
-    except (OSError, ValueError):
+        return _Mark(**json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
         return None

@@ -49,13 +49,14 @@ def is_due(move: LabelMove) -> bool:
 
 
 def require_on_base(session: Session, key: Key, moves: list[LabelMove], base: int) -> None:
-    """A save carries a label along from the version that it builds on, but takes none from elsewhere."""
+    """A save may move a label only from the version that it builds on. Any other was chosen on purpose."""
     for move in moves:
         if move["state"] == "moved" and move["before"] not in (None, base):
             last = labels.last_change(session, key, move["label"])
+            who = last.actor if last else "someone"
             raise Conflict(
                 f'The label "{move["label"]}" names version {move["before"]}, '
-                f"where {last and last.actor} put it, so nothing was saved. "
+                f"where {who} put it, so nothing was saved. "
                 "Take it out of the manifest, or force the save."
             )
 

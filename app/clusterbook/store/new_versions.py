@@ -136,7 +136,7 @@ def plan(
     proposal: Proposal,
     *,
     message: str,
-    dry_run: bool,
+    dry_run: bool = False,
     rollback_of: int | None = None,
 ) -> NewVersion:
     check_text("message", message)

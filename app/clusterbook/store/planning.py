@@ -29,8 +29,9 @@ def plan_then_write(
 ) -> SomePlan:
     """Makes the plan without the lock, and writes it in one transaction if none of `keys` has changed.
 
-    Otherwise it plans again. A quick plan does that under the lock, where it cannot be overtaken twice. A
-    slow one lets go of the lock first, until it has been overtaken for so long that it might never land.
+    If one has, it plans again. A quick plan is remade under the lock, where nothing can change. A slow plan
+    is remade without it, so as not to hold others up. After 20 seconds of that it keeps the lock too, or a
+    busy record could put it off for ever.
     """
     patient_until = time.monotonic() + _PATIENCE_SECONDS
     while True:

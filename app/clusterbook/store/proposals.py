@@ -1,4 +1,4 @@
-"""What a new version is to hold: a checked input, or the very bytes of an old version. Nothing is written."""
+"""What a new version is to hold: a checked input, or the exact bytes of an old version."""
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ class Proposal:
 def with_profile(
     session: Session, imported: Imported, name_and_ref: str | None
 ) -> tuple[Imported, Profile | None]:
-    """Finds NAME or NAME@REF. If it is missing, that joins the input's own faults."""
+    """Finds the profile NAME or NAME@REF. If there is none, that is added to the input's errors."""
     if name_and_ref is None:
         return imported, None
     name, at, ref = name_and_ref.partition("@")

@@ -48,7 +48,7 @@ def save(
         checked, source = proposals.with_profile(session, imported, profile)
         proposal = proposals.from_input(key, newest, checked, strategy, source)
         plan = new_versions.plan(caller, key, newest, proposal, message=message, dry_run=dry_run)
-        if plan.saved.is_new_version:  # Content that is there already is no loss, whatever was seen.
+        if plan.saved.is_new_version:  # A save that changes nothing overwrites nothing, even if it is stale.
             _require_seen(key, newest, seen_stamps, seen_archived)
             if newest and not newest.archived and seen_stamps is None and not dry_run:
                 raise BaseRequired(
@@ -72,17 +72,14 @@ def rollback(
     seen_stamps: SeenStamps = None,
     seen_archived: bool | None = None,
     message: str = "",
-    dry_run: bool = False,
 ) -> Saved:
-    """A new version with the old one's very bytes, strategy and profile. It also undoes archiving."""
-    caller.require("reader" if dry_run else "editor", key)
+    """A new version with the old one's exact bytes, strategy and profile. It also undoes archiving."""
+    caller.require("editor", key)
 
     def make_plan(session: Session) -> NewVersion:
         old = versions.find(session, key, ref, archived_too=True)
         newest, proposal = newest_of(session, key), proposals.from_version(session, old)
-        plan = new_versions.plan(
-            caller, key, newest, proposal, message=message, dry_run=dry_run, rollback_of=old.number
-        )
+        plan = new_versions.plan(caller, key, newest, proposal, message=message, rollback_of=old.number)
         if plan.saved.is_new_version:
             _require_seen(key, newest, seen_stamps, seen_archived)
         return plan
@@ -97,12 +94,11 @@ def copy(
     new_name: str,
     ref: str = LATEST,
     message: str = "",
-    dry_run: bool = False,
 ) -> Saved:
-    """A new record whose first version has that one's very bytes, strategy and profile."""
+    """A new record whose first version has that one's exact bytes, strategy and profile."""
     new_key = Key(key.kind, new_name)
     caller.require("reader", key)
-    caller.require("reader" if dry_run else "editor", new_key)
+    caller.require("editor", new_key)
 
     def make_plan(session: Session) -> NewVersion:
         original = versions.find(session, key, ref, archived_too=ref != LATEST)
@@ -111,7 +107,7 @@ def copy(
             raise Conflict(f"There is already a {new_key}{where}. Choose another name.")
         why = message or f"Copy of {key.name}, version {original.number}"
         proposal = proposals.from_version(session, original)
-        return new_versions.plan(caller, new_key, None, proposal, message=why, dry_run=dry_run)
+        return new_versions.plan(caller, new_key, None, proposal, message=why)
 
     return plan_then_write(database, [new_key], make_plan).saved
 
