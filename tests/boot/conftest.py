@@ -37,7 +37,7 @@ def processes(tasks):
 @pytest.fixture(scope="session")
 def machines(tmp_path_factory, sqlite_server):
     with Machines(tmp_path_factory.mktemp("machines"), sqlite_server) as running:
-        yield running.start()
+        yield running
 
 
 @pytest.fixture

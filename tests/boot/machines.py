@@ -6,16 +6,15 @@ import shutil
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
-from tests.boot.support import forwarder
+from tests.boot.support import Service, forwarder
 from tests.support.servers import require
 
 ADDRESSES = {"head": "10.77.0.1", "gpu1": "10.77.0.11", "gpu2": "10.77.0.12"}
 
 
-class Machines(ExitStack):
+class Machines(Service):
     """Each has a name, an address, its own ports, and a hosts file in place of DNS. The server is on head."""
 
     def __init__(self, folder, server):
@@ -36,7 +35,6 @@ class Machines(ExitStack):
             self._shell(name, f"ip address add {ADDRESSES[name]}/24 dev eth0; ip link set eth0 up")
         self.enter_context(forwarder(self.server.port, self._listener("head", 8422)))
         self.url = "http://head:8422"
-        return self
 
     def on(self, name):
         """The words that run a command on that machine."""

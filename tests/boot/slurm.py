@@ -5,9 +5,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
+from tests.boot.support import Service
 from tests.support.servers import eventually, require
 
 CONFIG = """
@@ -33,7 +33,7 @@ PartitionName=all Nodes=ALL Default=YES
 """
 
 
-class Slurm(ExitStack):
+class Slurm(Service):
     def __init__(self, machines):
         super().__init__()
         self.machines = machines
@@ -54,7 +54,6 @@ class Slurm(ExitStack):
             self._daemon(node, "slurmd", "-D", "-N", node)
         eventually(lambda: self.command("sinfo", "--noheader", "--format=%T %D") == "idle 2", 90)
         self.callback(self.cancel_all)
-        return self
 
     def command(self, *words, environment=os.environ, **options):
         result = subprocess.run(

@@ -88,6 +88,18 @@ class Process(subprocess.Popen):
         self.stdin.close()
 
 
+class Service(ExitStack):
+    """Entering it calls `start`. What that has started is stopped even if it fails halfway."""
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+
 class Processes(ExitStack):
     def __init__(self, terminal):
         super().__init__()

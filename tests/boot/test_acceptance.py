@@ -5,7 +5,8 @@ import json
 
 from hypothesis import Phase, given, settings
 
-from clusterbook.wire.task_encoder import Selector, TaskEncoder
+from clusterbook.wire.roster import Selector
+from clusterbook.wire.task_encoder import TaskEncoder
 from tests.boot.support import PROGRAMS
 from tests.support.cases import hosts, server_def
 from tests.support.core import draft, faults, findings
@@ -46,9 +47,9 @@ def bootable_sample():
             for index, address in job["tasks"].items():
                 job["tasks"][index] = ",".join(f"localhost:{free_port()}" for _ in address.split(","))
         if not any(finding["severity"] == "error" for finding in findings(definition)):
-            template = TaskEncoder(draft(definition).body)
-            task = template.slot(Selector(None, len(sample) % template.size))
-            sample.append((template.cluster + template.tail(task)).hex())
+            encoder = TaskEncoder(draft(definition).body)
+            rank = len(sample) % encoder.roster.stored_size
+            sample.append(encoder.server_def(Selector(None, rank)).hex())
 
     collect()
     return sample

@@ -249,6 +249,14 @@ for _ in range(2):
     assert (seen["state"], seen["attempt"], seen["tasks"][0]["exit_code"]) == (state, 1, code)
 
 
+def test_a_helper_inside_run_adds_its_notes_and_does_not_join_again(sqlite_server, rank, name):
+    sqlite_server.admin.save(name, {"worker": ["*"]})
+    code = f"from clusterbook.client.launcher.in_process import start; start('{name}', lambda _: ['A note.'])"
+    rank(0, program=[sys.executable, "-c", code]).output()
+    seen = board(sqlite_server, name)
+    assert (seen["state"], seen["attempt"]) == ("succeeded", 1) and "A note." in str(seen["notes"])
+
+
 def test_a_guessed_id_that_recurs_after_the_ref_has_moved_is_refused(sqlite_server, tasks, name):
     sqlite_server.admin.save(name, {"worker": ["*"]})
     mpi = {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 1, "PMIX_NAMESPACE": "prterun-node-1@1"}

@@ -22,7 +22,7 @@ srun clusterbook run "job-$SLURM_JOB_ID" -- python train.py
 @pytest.fixture(scope="module")
 def slurm(machines):
     with Slurm(machines) as running:
-        yield running.start()
+        yield running
 
 
 class Job:

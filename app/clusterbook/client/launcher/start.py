@@ -24,7 +24,7 @@ from clusterbook.text import quote
 from clusterbook.wire.addresses import host_and_port
 
 DEFAULT_WAIT = 900.0
-_HOW_TO_GIVE_ONE = 'A launch id is given with --launch run-42, launch="run-42" or CLUSTERBOOK_LAUNCH.'
+_WAYS_TO_GIVE_ONE = '--launch run-42, launch="run-42" or CLUSTERBOOK_LAUNCH'
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,15 @@ def fetch_to_start(boot: Boot) -> Task:
     except Conflict as refusal:
         if who.launch:
             raise
-        raise Conflict(f"{refusal} This process has no launch id. {who.advice or _HOW_TO_GIVE_ONE}") from None
+        advice = who.advice or f"Give one with {_WAYS_TO_GIVE_ONE}."
+        raise Conflict(f"{refusal} This process has no launch id. {advice}") from None
     processes = task.size + task.extra_replicas
     if who.launch is None and who.version is None and processes > 1:
         raise Invalid(
             f"The {processes:,} tasks of {quote(boot.name)} must start from one version, and "
-            f"{quote(who.ref)} can move between their starts. Give them all the same launch id, or the same "
-            f"version number (--ref {task.version} or ref={task.version}). {who.advice or _HOW_TO_GIVE_ONE}"
+            f"{quote(who.ref)} can move between their starts. Give them all the same launch id "
+            f"({_WAYS_TO_GIVE_ONE}), or the same version number "
+            f"(--ref {task.version} or ref={task.version}). {who.advice}".strip()
         )
     return task
 
@@ -135,10 +137,8 @@ def _is_inside_run(boot: Boot) -> bool:
 
 def _take_over(client: httpx.Client, boot: Boot, options: Options, prepare: Prepare) -> Task:
     _refuse_known_failure(options)
-    file, version = (
-        Path(str(variables.text("CLUSTERBOOK_SERVER_DEF"))),
-        variables.number("CLUSTERBOOK_VERSION"),
-    )
+    file = Path(str(variables.text("CLUSTERBOOK_SERVER_DEF")))
+    version = variables.number("CLUSTERBOOK_VERSION")
     is_same_ref = boot.who.ref in (str(version), variables.text("CLUSTERBOOK_REF"))
     if version and is_same_ref and file.is_file():
         task = Task(boot.name, version, file.read_bytes(), boot.who.launch)
@@ -147,5 +147,6 @@ def _take_over(client: httpx.Client, boot: Boot, options: Options, prepare: Prep
     notes, process = prepare(task), variables.text("CLUSTERBOOK_PROCESS")
     if notes and process:
         member = Member(client, boot, task.job, task.index, process)
-        Thread(target=partial(member.mention, "beat", notes=notes), daemon=True).start()
+        # Not a daemon, so that the notes of a short program arrive too.
+        Thread(target=partial(member.mention, "beat", notes=notes)).start()
     return task
