@@ -1,21 +1,24 @@
 """Checks the audit chain, and that the other tables hold exactly what it says."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Text, cast
 from sqlalchemy import select as select_columns
-from sqlmodel import Session, SQLModel, func, select
+from sqlmodel import Session, SQLModel, col, func, select
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.store import audit, versions
-from clusterbook.store.replay import State, access, records, reviews, webhooks
+from clusterbook.store.replay import Entry, State, access, records, reviews, webhooks
 from clusterbook.store.tables.audit import AuditEntry, Head
-from clusterbook.store.tables.records import Version
+from clusterbook.store.tables.records import Content, Version
 
 _REPLAYED = (records, access, reviews, webhooks)
+_ADD_A_VERSION = ("save", "rollback")
+_BATCH = 200
 
 
 class Broken(ClusterbookError):
@@ -36,18 +39,11 @@ def verify(
     result = Verified()
     logged: State = {}
     has_earlier_head = earlier_head in (None, audit.GENESIS)
-    table = SQLModel.metadata.tables[str(AuditEntry.__tablename__)]
-    # The detail is parsed here, so that one that is no longer JSON is reported with its entry.
-    columns = [
-        cast(column, Text).label("detail") if column.name == "detail" else column for column in table.c
-    ]
-    query = select_columns(*columns).order_by(table.c.sequence).execution_options(yield_per=1000)
-    with session.connection().execute(query) as rows:
-        for row in rows:
-            entry = row._asdict()
+    with closing(_entries(session)) as entries:
+        for entry in entries:
             result.head = _check_link(entry, result)
             result.entries += 1
-            if entry["action"] in ("save", "rollback"):
+            if entry["action"] in _ADD_A_VERSION:
                 _check_version(session, entry)
                 result.versions += 1
             for subject in _REPLAYED:
@@ -66,7 +62,38 @@ def verify(
     return result
 
 
-def _check_link(entry: dict[str, Any], so_far: Verified) -> str:
+def _entries(session: Session) -> Generator[Entry]:
+    """In order. Each detail is still text, so that one that is no longer JSON is reported with its entry."""
+    table = SQLModel.metadata.tables[str(AuditEntry.__tablename__)]
+    columns = [
+        cast(column, Text).label("detail") if column.name == "detail" else column for column in table.c
+    ]
+    query = select_columns(*columns).order_by(table.c.sequence).execution_options(yield_per=_BATCH)
+    with session.connection().execute(query) as rows:
+        for batch in rows.partitions(_BATCH):
+            # For as long as these are held, the session finds each version without another query.
+            _held = _versions_added(session, batch[0].sequence, batch[-1].sequence)
+            yield from (row._asdict() for row in batch)
+
+
+def _versions_added(session: Session, first: int, last: int) -> Sequence[tuple[Version, Content]]:
+    def is_of_the_entry(table: Any) -> Any:
+        is_of_the_record = (table.kind == AuditEntry.kind) & (table.name == AuditEntry.record)
+        return is_of_the_record & (table.number == AuditEntry.version)
+
+    query = select(Version, Content).where(
+        col(AuditEntry.sequence).between(first, last),
+        audit.action_without_index().in_(_ADD_A_VERSION),
+        is_of_the_entry(Version),
+        is_of_the_entry(Content),
+    )
+    try:
+        return session.exec(query).all()
+    except ValueError:  # One cannot be read. `_check_version` will say which.
+        return []
+
+
+def _check_link(entry: Entry, so_far: Verified) -> str:
     expected = so_far.entries + 1
     if entry["sequence"] != expected:
         raise Broken(f"Audit entry {expected} was removed.")
@@ -85,7 +112,7 @@ def _check_link(entry: dict[str, Any], so_far: Verified) -> str:
     return stored_hash
 
 
-def _check_version(session: Session, entry: dict[str, Any]) -> None:
+def _check_version(session: Session, entry: Entry) -> None:
     record = f'{entry["kind"].removesuffix("s")} "{entry["record"]}"'
     what = f"Version {entry['version']} of {record} (audit entry {entry['sequence']})"
     try:
