@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 
 from clusterbook.errors import ClusterbookError, Conflict
@@ -5,6 +7,7 @@ from clusterbook.store import backup, labels, records
 from clusterbook.store.database import Database
 from clusterbook.store.migrate import migrate
 from tests.support.history import ADMIN, RESNET, execute, populate
+from tests.support.servers import Terminal
 
 
 @pytest.fixture
@@ -66,3 +69,11 @@ def test_another_programs_table_is_neither_exported_nor_dropped(database, other)
     assert b"guest" not in b"".join(backup.export(database))
     with database.read() as session:
         assert session.connection().exec_driver_sql("SELECT secret FROM guest").all() == [("kept",)]
+
+
+def test_an_export_does_not_replace_the_database_itself(tmp_path):
+    with closing(Database(tmp_path / "clusterbook.db")) as database:
+        migrate(database)
+    operator = Terminal(tmp_path, CLUSTERBOOK_DATA_DIR=tmp_path)
+    assert "database itself" in operator.run("export", "clusterbook.db", status=1).stderr
+    operator.run("audit", "verify")

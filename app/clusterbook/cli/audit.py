@@ -10,6 +10,19 @@ from clusterbook.cli.options import AsJson, Limit
 
 app = typer.Typer()
 
+# The parts of an entry's detail that the table shows, and how.
+_DETAILS = {
+    "rollback_of": "back to version {}",
+    "label": "{}",
+    "request": "request {}",
+    "launch": "{}",
+    "role": "{}",
+    "scope": "in {}",
+    "override": "override: {}",
+    "cause": "{}",
+    "message": "{}",
+}
+
 
 @app.callback(invoke_without_command=True, no_args_is_help=False)
 def show_audit(
@@ -39,13 +52,11 @@ def show_audit(
 
 
 def _row(entry: AuditItem) -> tuple[object, ...]:
-    detail = " ".join(
-        str(value)
-        for key in ("message", "label", "override", "launch", "cause", "role", "scope")
-        if (value := entry["detail"].get(key))
-    )
-    if "rollback_of" in entry["detail"]:
-        detail = f"(back to version {entry['detail']['rollback_of']}) {detail}"
     who = (entry["actor"], entry["address"])
-    what = (entry["action"], f"{entry['kind']}/{entry['record']}", entry["version"], detail)
+    what = (entry["action"], f"{entry['kind']}/{entry['record']}", entry["version"], _detail(entry))
     return entry["sequence"], output.when(entry["time"]), *who, *what
+
+
+def _detail(entry: AuditItem) -> str:
+    detail = entry["detail"]
+    return ", ".join(words.format(detail[key]) for key, words in _DETAILS.items() if detail.get(key))

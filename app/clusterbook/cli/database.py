@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -28,10 +28,13 @@ def export(
     """Write everything to one file, while the server runs."""
     from clusterbook.store import backup
 
-    with _database() as database, _whole_or_not_at_all(file) as out, _progress("Exporting") as advance:
-        for line in backup.export(database):
-            out.write(line)
-            advance()
+    with _database() as database:
+        if database.path and file.exists() and file.samefile(database.path):
+            raise ClusterbookError(f"{file} is the database itself. Name a new file, such as backup.jsonl.")
+        with _whole_or_not_at_all(file) as out, _progress("Exporting") as advance:
+            for line in backup.export(database):
+                out.write(line)
+                advance()
     output.notice(f"Exported {database} to {file}.")
 
 
@@ -90,15 +93,13 @@ def _report(what: str, verified: "Verified") -> None:
     output.line(f"head {verified.head}")
 
 
-@contextmanager
-def _whole_or_not_at_all(path: Path) -> Iterator[BinaryIO]:
+def _whole_or_not_at_all(path: Path) -> AbstractContextManager[BinaryIO]:
     """A failed export must not replace the last good one."""
-    if str(path) == "-" or (path.exists() and not path.is_file()):
-        with nullcontext(sys.stdout.buffer) if str(path) == "-" else path.open("wb") as stream:
-            yield stream
-        return
-    with replacing(path) as file:
-        yield file
+    if str(path) == "-":
+        return nullcontext(sys.stdout.buffer)
+    if path.exists() and not path.is_file():  # Such as a pipe.
+        return path.open("wb")
+    return replacing(path)
 
 
 @contextmanager

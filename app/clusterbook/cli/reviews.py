@@ -21,8 +21,9 @@ Scope = Annotated[str | None, typer.Option(help="Only on records with such names
 def announce(request: RequestInfo) -> None:
     flag = " --profile" if request["kind"] == "profiles" else ""
     output.line(
-        f"{request['label']} is protected, and stays where it is. Request {request['id']} asks for version "
-        f"{request['version']} of {request['name']}. Another editor can approve it in the dashboard, or so:",
+        f"{request['label']} is protected, and stays where it is. Request {request['id']} by "
+        f"{request['asked_by']} asks for version {request['version']} of {request['name']}. "
+        "Another editor can approve it in the dashboard, or with:",
         "yellow",
     )
     output.line(f"  clusterbook request approve {request['name']} {request['id']}{flag}")
@@ -53,9 +54,8 @@ def list_requests(
         )
         for item in items
     )
-    return output.table(
-        ("id", "name", "move", "state", "by", "asked", "message"), rows, "No request is open."
-    )
+    if_none = "Nobody has made a request yet." if closed_too else "No request is open."
+    return output.table(("id", "name", "move", "state", "by", "asked", "message"), rows, if_none)
 
 
 @requests.command()
@@ -67,8 +67,10 @@ def show(name: Name, request_id: Id, of_profile: OfProfile = False) -> None:
     output.line(
         f"Request {request_id} by {request['asked_by']} is {request['state']}: {_move(request)}", "yellow"
     )
-    for text in filter(None, (request["message"], request["reply"])):
-        output.line(f"    {text}")
+    if request["message"]:
+        output.line(f"    {request['message']}")
+    if request["reply"]:
+        output.line(f"Closed by {request['closed_by']}: {request['reply']}")
     output.changes(records.diff(name, request["before"] or 0, request["version"])["changes"], most=200)
     output.findings(records.get(name, request["version"])["findings"])
 
