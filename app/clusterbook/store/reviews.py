@@ -1,6 +1,7 @@
 """Requests to move a label: one editor asks, and another approves or rejects."""
 
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 from sqlmodel import Session, and_, col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
@@ -23,6 +24,16 @@ OUTCOMES: dict[Decision, tuple[Action, RequestState]] = {
     "reject": ("request_reject", "rejected"),
     "withdraw": ("request_withdraw", "withdrawn"),
 }
+
+
+class Asking(NamedTuple):
+    """A wish to move a label from the version `before` to `version`."""
+
+    key: Key
+    label: str
+    before: int | None
+    version: int
+    message: str
 
 
 def open_request(
@@ -50,23 +61,34 @@ def ask(session: Session, caller: Caller, key: Key, label: str, number: int, mes
         raise Conflict(f'The label "{label}" of the {key} names version {number} already.')
     same_move = _open_requests(key).where(LabelRequest.label == label, LabelRequest.version == number)
     row = session.exec(same_move).first()
-    if row is None:
-        row = LabelRequest(
-            id=(session.exec(select(func.max(LabelRequest.id))).one() or 0) + 1,
-            kind=key.kind,
-            name=key.name,
-            label=label,
-            version=number,
-            before=before,
-            message=message,
+    return _info(row or ask_all(session, caller, [Asking(key, label, before, number, message)])[0])
+
+
+def ask_all(session: Session, caller: Caller, askings: Sequence[Asking]) -> list[LabelRequest]:
+    """Opens a request for each, with no checks and in few statements."""
+    if not askings:
+        return []
+    last_id = session.exec(select(func.max(LabelRequest.id))).one() or 0
+    rows = [
+        LabelRequest(
+            id=request_id,
+            kind=asking.key.kind,
+            name=asking.key.name,
+            label=asking.label,
+            version=asking.version,
+            before=asking.before,
+            message=asking.message,
             state="open",
             asked_by=caller.name,
             asked_at=now(),
             asker_hands=caller.identities,
         )
-        session.add(row)
-        audit.append(session, caller, "request_open", key.kind, key.name, number, terms(row))
-    return _info(row)
+        for request_id, asking in enumerate(askings, last_id + 1)
+    ]
+    session.add_all(rows)
+    for row in rows:
+        audit.append(session, caller, "request_open", row.kind, row.name, row.version, terms(row))
+    return rows
 
 
 def terms(row: LabelRequest) -> dict[str, Any]:
