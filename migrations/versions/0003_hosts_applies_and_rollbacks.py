@@ -1,4 +1,4 @@
-"""The index of hosts, what `apply` last set, and the version that a rollback went back to."""
+"""The index of hosts, what `apply` last set, and two more facts about each version."""
 
 import zlib
 
@@ -25,6 +25,9 @@ NEWEST_AND_LABELLED = sa.text("""
 def upgrade() -> None:
     # Left empty for the rollbacks of 0.1.0, whose audit entries do not vouch for it.
     op.add_column("versions", sa.Column("rollback_of", sa.Integer(), nullable=True))
+    op.add_column(
+        "versions", sa.Column("takes_rest", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
     op.create_table(
         "last_applies",
         sa.Column("kind", sa.String(), primary_key=True),

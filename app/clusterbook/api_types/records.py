@@ -36,6 +36,7 @@ class VersionInfo(TypedDict):
     profile: str | None
     rollback_of: int | None
     task_count: int
+    takes_rest: bool
     summary: list[str]
     findings: list[Finding]
 

@@ -29,7 +29,7 @@ def list_records(
         (
             item["name"],
             item["version"],
-            item["task_count"] or None,
+            f"{item['task_count']}+" if item.get("takes_rest") else item["task_count"] or None,
             " ".join(f"{label}={version}" for label, version in item["labels"].items()),
             len(item["findings"]) or None,
             item["author"],

@@ -14,6 +14,7 @@ from clusterbook.store import versions
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.newest import Newest
 from clusterbook.store.tables.records import Version
+from clusterbook.wire import addresses
 from clusterbook.wire.schema import Message
 
 
@@ -32,6 +33,13 @@ class Proposal:
     strategy: str | None = None
     profile_name: str | None = None
     profile_version: int | None = None
+
+    @property
+    def takes_rest(self) -> bool:
+        """Whether it is a cluster with a job that ends in `+`."""
+        message = self.draft.message
+        jobs = message.cluster.job if message.DESCRIPTOR.name == "ServerDef" else ()
+        return any(addresses.takes_rest(job.tasks[max(job.tasks)]) for job in jobs if job.tasks)
 
 
 def with_profile(

@@ -105,6 +105,7 @@ def info(version: Version) -> VersionInfo:
         "profile": version.profile,
         "rollback_of": version.rollback_of,
         "task_count": version.task_count,
+        "takes_rest": version.takes_rest,
         "summary": version.summary,
         "findings": version.findings,
     }

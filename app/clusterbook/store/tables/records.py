@@ -33,6 +33,7 @@ class Version(SQLModel, table=True):
     profile_version: int | None = None
     rollback_of: int | None = None  # The version that a rollback went back to.
     task_count: int
+    takes_rest: bool = False  # Whether a job ends in `+`, so that a launch may have more tasks.
     summary: list[str] = Field(sa_type=JSON)
     findings: list[Any] = Field(sa_type=JSON)
 
