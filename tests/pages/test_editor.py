@@ -97,6 +97,36 @@ def test_an_expired_sign_in_loses_neither_fields_nor_an_upload(sqlite_server, vi
     assert stored()["definition"]["default_session_config"] == {"device_count": {"GPU": 2}}
 
 
+FILTER = {"filters": "worker/0: /job:worker"}
+WITHOUT_A = {WORKERS: "b:1"}
+
+
+@pytest.mark.parametrize(("mine", "theirs"), [(FILTER, WITHOUT_A), (WITHOUT_A, FILTER)])
+def test_a_merge_names_the_host_that_a_device_filter_lands_on(admin, editor, mine, theirs):
+    admin.save(editor, theirs)
+    merged = admin.submit(editor, mine, action="preview")
+    assert "The new numbering changes what b:1 may see." in merged.text
+
+
+@pytest.mark.parametrize(
+    ("filters", "changes", "drifted"),
+    [
+        ("worker/0: /job:worker/task:1", {WORKERS: "a:1 c:1 b:1"}, "a:1"),
+        ("worker/0: /job:worker/task:1", {WORKERS: "a:1 spare:1"}, None),
+        ("worker/0-1: /job:worker", {WORKERS: "b:1 a:1"}, None),
+        ("worker/1: /job:worker", {WORKERS: "b:1", "filters": "worker/0: /job:worker"}, None),
+        ("worker/1: /job:worker", {"filters": "worker/0: /job:worker"}, None),
+    ],
+)
+def test_a_preview_warns_of_filters_only_if_renumbering_changes_them(
+    admin, editor, filters, changes, drifted
+):
+    saved = admin.save(editor, filters=filters)
+    previewed = admin.submit(admin.get(f"{saved.url.path}/edit"), changes, action="preview")
+    assert "Preview of version 3" in previewed.text
+    assert re.findall("changes what (.*) may see", previewed.text) == ([drifted] if drifted else [])
+
+
 def test_a_lost_race_keeps_both_changes_and_waits_for_a_choice_in_the_clash(admin, api, editor, name, stored):
     previewed = admin.submit(editor, {WORKERS: "mine:1 b:1"}, action="preview")
     api.save(name, server_def(worker=["theirs:1", "b:1", "c:1"]), strategy="multi_worker")

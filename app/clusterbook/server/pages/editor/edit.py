@@ -12,6 +12,7 @@ from clusterbook.server.pages import meanwhile
 from clusterbook.server.pages.editor import form, jobs
 from clusterbook.server.pages.editor.catching_up import catch_up
 from clusterbook.server.pages.editor.clashes import Clashes
+from clusterbook.server.pages.editor.filter_drift import drifted
 from clusterbook.server.pages.editor.loading import Loaded, load
 from clusterbook.server.pages.given_file import given_file
 from clusterbook.server.pages.posts import Fields, choice
@@ -44,6 +45,7 @@ class Edit:
     news: meanwhile.Meanwhile | None = None  # What others did while the form was open.
     clashes: Clashes | None = None  # Only while some are undecided.
     preview: saves.Saved | None = None
+    before_merge: saves.Saved | None = None  # The preview as typed, if others' changes were then merged in.
 
     @property
     def errors(self) -> list[tuple[str, Finding]]:
@@ -66,6 +68,14 @@ class Edit:
     @property
     def message(self) -> str:
         return self.fields.get("message", "").strip()
+
+    @property
+    def hosts_with_drifted_filters(self) -> list[str]:
+        if self.kind != "clusters" or not self.preview:
+            return []
+        earlier = [source.message for source in (self.newest, self.before_merge) if source]
+        hosts = [host for message in earlier for host in drifted(message, self.preview.message)]
+        return list(dict.fromkeys(hosts))
 
     def load_file(self) -> None:
         try:
@@ -156,6 +166,7 @@ class Edit:
                 return
             number, archived = (first_seen.number, first_seen.archived) if first_seen else (0, False)
             self.news = meanwhile.since(self.database, self.caller, key, number, archived)
+            self.before_merge = self.before_merge or self.preview
             self.fields, clashes = catch_up(
                 self.database, self.caller, key, self.fields, self.preview, self.newest
             )
