@@ -232,6 +232,16 @@ def test_an_update_restores_no_archived_cluster(browse, site, colleague, profile
     assert version_of(site, f"/clusters/{name}") is None
 
 
+def test_a_post_with_only_the_profiles_version_is_checked_too(admin, api, name):
+    api.save(name, {"compression_level": 1}, "profiles")
+    api.save(name, server_def(worker=["a:2222"]), profile=name)
+    for level in (2, 3):
+        api.save(name, {"compression_level": level}, "profiles")
+    for shown, status, profile in ((2, 409, f"{name}@1"), (3, 200, f"{name}@3")):
+        assert admin.post(f"/profiles/{name}", data={"version": shown, "cluster": name}).status_code == status
+        assert api.get(f"/clusters/{name}").json()["profile"] == profile
+
+
 def test_all_takes_in_the_clusters_on_the_lists_other_pages(admin, api, name):
     api.save(name, {"compression_level": 1}, "profiles")
     for number in range(DEFAULT_LIMIT + 1):

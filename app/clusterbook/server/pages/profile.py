@@ -13,12 +13,12 @@ from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import meanwhile
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.label_news import label_news
-from clusterbook.server.pages.meanwhile import Meanwhile, Seen
+from clusterbook.server.pages.meanwhile import Meanwhile
 from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
 from clusterbook.server.pages.refs import no_such_version, typed_ref
 from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store import records, saves
-from clusterbook.store.names import Key
+from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
 from clusterbook.store.tables.records import Version
 
@@ -55,10 +55,11 @@ def profile_page(
 def update_clusters(
     request: Request, key: RecordKey, fields: Posted, database: Db, caller: CurrentCaller
 ) -> Response:
-    opened, seen = records.open_version(database, caller, key), meanwhile.seen_in(fields)
+    opened = records.open_version(database, caller, key)
+    shown = records.open_version(database, caller, key, fields.get("version", LATEST)).version.number
     outcome = _Outcome()
-    if seen and seen != Seen(opened.newest_stamp, opened.archived):
-        outcome.changed_since.append(meanwhile.since(database, caller, key, seen.number, seen.archived))
+    if shown != opened.newest or opened.archived:  # An archived profile's page has no such button.
+        outcome.changed_since.append(meanwhile.since(database, caller, key, shown))
     else:
         meant = _clusters_meant(database, caller, key, fields)
         if not meant and "cluster" in fields:
