@@ -11,11 +11,14 @@ from tests.support.cases import hosts, server_def
 from tests.support.servers import Server, unique
 
 
-def test_an_empty_server_offers_an_example(tmp_path, visit):
+def test_an_empty_server_offers_two_ways_to_start(tmp_path, browse):
     with Server(tmp_path) as server:
-        visitor = visit(server=server)
-        visitor.submit(visitor.submit(visitor.get("/")), action="save")
-        assert server.admin.get("/clusters/example").json()["task_count"] == 3
+        pages = {button: browse(server) for button in ("Use open addresses", "Use the example")}
+        for button, page in pages.items():
+            press(page, button)
+            press(page, "Save version 1")
+        counts = {item["name"]: item["task_count"] for item in server.admin.get("/clusters").json()["items"]}
+        assert counts == {"anywhere": 2, "example": 3}
 
 
 def test_every_warned_task_is_marked_and_the_table_is_searched(admin, api, name):

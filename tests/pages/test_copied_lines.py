@@ -19,7 +19,8 @@ from tests.support.servers import Terminal, require
 
 SAYS_ITS_TASK = """
 import os
-print(*(os.environ[f"CLUSTERBOOK_{name}"] for name in ("VERSION", "JOB", "INDEX")))
+said = " ".join(os.environ[f"CLUSTERBOOK_{name}"] for name in ("VERSION", "JOB", "INDEX"))
+os.write(1, f"{said}\\n".encode())  # In one piece, since tasks may share the output.
 """
 STARTS_TENSORFLOW = """
 import tensorflow as tf
@@ -95,7 +96,7 @@ def test_the_lines_of_an_open_cluster_meet_in_one_launch(browse, site, run, name
     site.admin.save(name, server_def(chief=["*"], worker=["*+"]), strategy="multi_worker")
     page = browse(site, f"/clusters/{name}")
     page.get_by_label("Launch id").fill("by-hand")
-    page.get_by_label("Number of tasks in worker").fill("2")
+    page.get_by_label("Tasks in worker").fill("2")
     press(page, "Show")
     chief = lines_of(page)
     assert "curl" not in chief
@@ -108,6 +109,15 @@ def test_the_lines_of_an_open_cluster_meet_in_one_launch(browse, site, run, name
     with ThreadPoolExecutor() as threads:
         sums = [threads.submit(run, line, program) for line, program in started]
     assert [each.result() for each in sums] == ["3", "3", "3"]
+
+
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)
+def test_an_open_cluster_can_be_tried_on_one_machine(browse, site, run, name):
+    site.admin.save(name, server_def(chief=["*"], worker=["*+"]))
+    line = lines_of(browse(site, f"/clusters/{name}"))["To try it on one machine"]
+    assert sorted(run(line).splitlines()) == ["1 chief 0", "1 worker 0"]
+    [launch] = site.admin.get(f"/clusters/{name}/launches").json()["items"]
+    assert launch["state"] == "succeeded"
 
 
 def test_a_pinned_launch_gets_lines_of_its_own_version_even_in_the_archive(browse, site, run, name):

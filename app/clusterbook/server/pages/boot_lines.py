@@ -20,6 +20,7 @@ from clusterbook.wire.topology import Topology, tf_config
 # What a task's own entry and the variable's name add to TF_CONFIG, and what an open address may grow to.
 _ROOM_FOR_THE_TASK = 600
 _ROOM_FOR_AN_ADDRESS = len("255.255.255.255:65535")
+_MOST_ON_ONE_MACHINE = 8
 
 
 class BootLines:
@@ -62,10 +63,24 @@ class BootLines:
         srun = ["srun", "--kill-on-bad-exit"]
         if not self.roster.growing_job:
             srun.append(f"--ntasks={self.version.task_count}")
-        return {
+        lines = {
             "Any program, under Slurm": self._shell(srun, {"ref": self.version.number}),
             "Python, under a scheduler": self._python({"ref": self.version.number}),
         }
+        addresses = {address for tasks in self.jobs.values() for address in tasks.values()}
+        if addresses <= {"*", "*+"} and self.version.task_count <= _MOST_ON_ONE_MACHINE:
+            lines["To try it on one machine"] = self._on_one_machine()
+        return lines
+
+    def _on_one_machine(self) -> str:
+        size = self.version.task_count
+        ranks = " ".join(map(str, range(size)))
+        return (
+            f"launch=try-$(date +%s)\nfor rank in {ranks}; do\n"
+            f"  CLUSTERBOOK_URL={shlex.quote(self.url)} clusterbook run {self.version.name} \\\n"
+            f"    --ref {self.version.number} --launch $launch --index $rank --size {size} -- python train.py &\n"
+            "done; wait"
+        )
 
     def _shell(self, launcher: list[str], arguments: dict[str, object]) -> str:
         words = [*launcher, "clusterbook", "run", self.version.name]
