@@ -15,6 +15,8 @@ from clusterbook.server.pages.sign_in import carried, sign_in_page
 from clusterbook.server.paths import route_path
 from clusterbook.server.problems import headers_for
 
+_PLAIN_PHRASES = {403: "Not allowed", 409: "Not possible now", 413: "Too large", 422: "Not understood"}
+
 
 async def error_page(request: Request, error: ClusterbookError) -> Response:
     query = request.scope["query_string"].decode("latin-1")
@@ -32,7 +34,7 @@ async def error_page(request: Request, error: ClusterbookError) -> Response:
             "error.html",
             error.status,
             error=error,
-            phrase=HTTPStatus(error.status).phrase.capitalize(),
+            phrase=_PLAIN_PHRASES.get(error.status) or HTTPStatus(error.status).phrase.capitalize(),
             held=held,
             here=here,
         )
