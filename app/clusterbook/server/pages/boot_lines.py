@@ -73,12 +73,12 @@ class BootLines:
         return lines
 
     def _on_one_machine(self) -> str:
-        size = self.version.task_count
-        ranks = " ".join(map(str, range(size)))
+        name, ref, size = self.version.name, self.version.number, self.version.task_count
         return (
-            f"launch=try-$(date +%s)\nfor rank in {ranks}; do\n"
-            f"  CLUSTERBOOK_URL={shlex.quote(self.url)} clusterbook run {self.version.name} \\\n"
-            f"    --ref {self.version.number} --launch $launch --index $rank --size {size} -- python train.py &\n"
+            "launch=try-$(date +%s)\n"
+            f"for rank in {' '.join(map(str, range(size)))}; do\n"
+            f"  CLUSTERBOOK_URL={shlex.quote(self.url)} clusterbook run {name} \\\n"
+            f"    --ref {ref} --launch $launch --index $rank --size {size} -- python train.py &\n"
             "done; wait"
         )
 
