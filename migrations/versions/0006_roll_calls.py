@@ -51,6 +51,7 @@ def upgrade() -> None:
         required("counts", sa.JSON()),
         required("not_awaited", INTEGER),
         required("chief_is_done", BOOLEAN),
+        required("was_overtaken", BOOLEAN),
     )
     op.create_index("attempts_by_activity", "attempts", ["is_active", "name"])
     op.create_index("attempts_by_state", "attempts", ["name", "state", "changed_at"])

@@ -204,6 +204,39 @@ def test_a_task_of_fixed_addresses_comes_back_at_once(sqlite_server, name):
     assert (board["state"], board["attempt"], board["cause"]) == ("running", 1, None)
 
 
+def test_each_crash_of_a_restarted_launch_is_its_cause_and_is_audited(sqlite_server, name):
+    launch = launch_of(sqlite_server, name, {"worker": ["a:1", "b:1"]})
+
+    def crash(task, exit_code):
+        task.report("exited", exit_code=exit_code)
+        cause = f"worker/0 at a:1 exited with status {exit_code}."
+        assert launch.board()["cause"] == cause
+        query = {"record": name, "action": "launch_fail"}
+        eventually(lambda: cause in sqlite_server.admin.get("/audit", params=query).text)
+
+    for exit_code in (3, 4):
+        first, second = workers(launch)
+        gather(first, second)
+        crash(first, exit_code)
+        second.report("exited", signal=15)
+    again, _ = workers(launch)
+    again.join()
+    crash(again, 5)  # Before the other has come back.
+
+
+def test_those_that_were_proving_follow_a_restarted_task_into_the_next_attempt(server, name):
+    launch = launch_of(server, name, PAIR)
+    dead, alive = workers(launch, proves=True)
+    gather(dead, alive)
+    restarted, _ = workers(launch, port=3333, proves=True)
+    assert restarted.join().json()["waiting_for"] == ["worker/1"]
+    assert "was started again" in refusal(alive.report("proved"))
+    assert jobs_in(alive.join()) == jobs_in(restarted.join()) == {"worker": ["n0:3333", "n1:2222"]}
+    assert [task.report("proved").status_code for task in (alive, restarted)] == [202, 200]
+    assert "Two processes" in refusal(dead.join())
+    assert (launch.board()["state"], launch.board()["attempt"]) == ("running", 2)
+
+
 def test_under_parameter_servers_a_task_rejoins_at_its_address_and_the_chief_decides(server, name):
     launch = launch_of(server, name, {"chief": ["*"], "worker": ["*"], "ps": ["*"]}, "parameter_server")
     chief, worker, ps = (launch.task(f"{job}/0", f"{job}:1") for job in ("chief", "worker", "ps"))

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.boot.machines import ADDRESSES
-from tests.boot.support import board_when
-from tests.support.servers import free_port
+from tests.boot.support import board, board_when
+from tests.support.servers import eventually, free_port
 
 
 @pytest.fixture
@@ -52,3 +52,15 @@ def test_tasks_on_each_others_machines(sqlite_server, rank, name):
     (cause,) = {process.refusal() for process in (rank(0, "gpu2"), rank(1, "gpu1"))}
     assert "that address leads to worker/" in cause
     assert board_when("failed", sqlite_server, name)["cause"] == cause
+
+
+def test_a_name_that_leads_to_a_task_that_has_already_passed(sqlite_server, machines, rank, name):
+    """Only workers 1 and 2 dial worker/3, so worker/0 passes before the name comes to lead to it."""
+    ports = [free_port() for _ in range(3)]
+    workers = [*(f"gpu1:{port}" for port in ports), f"{name}.late:{ports[0]}"]
+    sqlite_server.admin.save(name, {"worker": workers})
+    processes = [rank(index, "gpu2" if index == 3 else "gpu1") for index in range(4)]
+    eventually(lambda: "proved" in [task["state"] for task in board(sqlite_server, name).get("tasks", [])])
+    machines.add_name(f"{name}.late", "gpu1")
+    (cause,) = {process.refusal() for process in processes}
+    assert cause.startswith("worker/3 on gpu2") and "that address leads to worker/0" in cause

@@ -115,3 +115,15 @@ def test_a_program_that_cannot_be_executed_is_the_cause(sqlite_server, run, term
     (terminal.home / terminal.write("script", "#!/no/such/interpreter\n")).chmod(0o755)
     assert "cannot be run" in run("./script").refusal()
     assert '"./script" cannot be run' in board_when("failed", sqlite_server, name)["cause"]
+
+
+def test_a_read_only_container_needs_only_the_cache(machines, run, terminal):
+    cache = terminal.home / "cache"
+    cache.mkdir()
+    script = f"""
+        mount --rbind {cache} {cache}
+        for folder in /tmp /var/tmp; do mount --rbind $folder $folder; mount -o remount,bind,ro $folder; done
+        cd /proc; exec "$@" """
+    prefix = ["unshare", "--mount", "sh", "-ec", script, "-"]
+    process = run("sh", "-c", "echo $CLUSTERBOOK_SERVER_DEF", prefix=prefix, CLUSTERBOOK_CACHE_DIR=cache)
+    assert process.output().startswith(str(cache))

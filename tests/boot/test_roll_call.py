@@ -9,7 +9,8 @@ import pytest
 
 from tests.boot.support import board, board_when, forwarder, gateway, loopback, port_of
 from tests.support.cases import server_def
-from tests.support.servers import free_port
+from tests.support.roll_call import Launch
+from tests.support.servers import eventually, free_port
 
 STAY = ["sh", "-c", 'echo "$TF_CONFIG"; cat']
 
@@ -76,7 +77,9 @@ def test_a_taken_port_is_told_to_every_task_and_a_late_one(sqlite_server, rank, 
     with socket.create_server(("127.0.0.1", port_of(workers[1])), reuse_port=True):  # As gRPC binds it.
         second = rank(1)
         second.wait()
-    cause = one_cause(sqlite_server, name, first, second, rank(2))
+    late = rank(2)
+    cause = one_cause(sqlite_server, name, first, second, late)
+    late.says("had already failed when this task came")
     assert cause.startswith(f"worker/1 on {socket.gethostname()} ({workers[1]})")
     assert f"port {port_of(workers[1])} is taken" in cause
 
@@ -128,6 +131,29 @@ def test_a_task_that_is_stopped_while_it_waits_frees_the_others(sqlite_server, r
     second.terminate()
     assert second.wait() == -signal.SIGTERM
     assert "was stopped" in one_cause(sqlite_server, name, first)
+
+
+def test_a_run_that_was_killed_while_it_gathered_can_be_started_again_at_once(sqlite_server, rank, name):
+    sqlite_server.admin.save(name, {"worker": ["*", "*"]})
+    killed = rank(0)
+    killed.says("waiting")
+    killed.end()
+    second = rank(1, program=STAY)
+    second.says("Cannot reach worker/0")
+    assert cluster_of(rank(0, program=STAY)) == cluster_of(second)
+
+
+def test_a_task_that_the_failed_attempt_lacked_may_lead_the_next_run(sqlite_server, rank, name):
+    workers = loopback(2)
+    sqlite_server.admin.save(name, {"worker": workers})
+    with socket.create_server(("127.0.0.1", port_of(workers[1]))):
+        rank(1).refusal()
+    with gateway(sqlite_server) as watched:
+        first = rank(0, program=STAY, CLUSTERBOOK_URL=watched.url)
+        eventually(lambda: len(watched.times) == 2)  # It has asked for its place, and is joining.
+        rerun = Launch(sqlite_server.admin, name, "run-1").task(1)
+        assert rerun.join(wait=50).headers["clusterbook-attempt"] == "2"
+        assert cluster_of(first) == {"worker": workers}
 
 
 def test_a_server_killed_in_the_middle_costs_only_time(own_server, rank, name):

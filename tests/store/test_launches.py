@@ -70,6 +70,10 @@ def test_lists_have_what_is_running_or_has_just_failed(installation, name):
         assert len(launch_lists.running_on(session, ADMIN, "gpu7")) == 2
         assert launch_lists.running_on(session, ADMIN, f"{name}-n") == []
         assert launch_lists.running_on(session, outsider, "gpu7") == []
+    execute(database, f"UPDATE launches SET last_fetch_at = {LONG_AGO} WHERE name = :name", name=name)
+    with database.read() as session:
+        assert launch_lists.running(session, Key("clusters", name)) == []
+        assert launch_lists.running_on(session, ADMIN, "gpu7") == []
 
 
 def test_pruning_keeps_a_cause_and_the_addresses_that_may_be_in_use(installation, name):

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from clusterbook.api_types.common import Strategy
 
 BEAT_SECONDS = 30
+LONGEST_LINGER = 8  # Seconds for which a late task's join may be held, in case the next attempt begins.
 MAX_TAIL = 16_000
 MAX_REASON = 1000
 MAX_NOTES = 10
@@ -35,7 +36,7 @@ class Place(TypedDict):
     address: str  # As stored, less any `+`: "*", "*:2222" or "gpu1:2222".
     port: int | None  # The ServerDef's own `port`, if it has one.
     has_open_addresses: bool
-    has_started: bool  # The launch's newest attempt has passed its roll call.
+    cause: str | None  # Why the launch's newest roll call failed, if it did.
     previous_address: str | None  # Joining at this address rejoins at once, under `parameter_server`.
 
 

@@ -94,8 +94,7 @@ def activity(database: Database, caller: Caller, names: Collection[str]) -> dict
     """For those clusters, the launches that are under way or have failed in the last day. Newest first."""
     since = now(-_RECENT_SECONDS)
     in_view = (col(Attempt.name).in_(names), caller.in_scope(Attempt.name))
-    # One whose members do not beat is never seen to end, so it is left out after a day of silence.
-    under_way = (col(Attempt.is_active), Attempt.state != "failed", Launch.last_fetch_at > since)
+    under_way = (_is_active(), Attempt.state != "failed")
     just_failed = (Attempt.state == "failed", Attempt.changed_at > since, is_newest())
     with database.read() as session:
         rows = _with_launches(session, *in_view, *under_way) + _with_launches(session, *in_view, *just_failed)
@@ -107,8 +106,13 @@ def activity(database: Database, caller: Caller, names: Collection[str]) -> dict
 
 def running(session: Session, key: Key) -> list[LaunchInfo]:
     """The cluster's launches in which some task is still waiting or running. The caller has been checked."""
-    rows = _with_launches(session, col(Attempt.is_active), Attempt.name == key.name)
+    rows = _with_launches(session, _is_active(), Attempt.name == key.name)
     return [_attempt_info(launch, attempt) for launch, attempt in rows]
+
+
+def _is_active() -> Any:
+    """A launch whose members never report is not seen to end, so it is left out after a day of silence."""
+    return col(Attempt.is_active) & (Launch.last_fetch_at > now(-_RECENT_SECONDS))
 
 
 def _with_launches(session: Session, *conditions: Any) -> list[tuple[Launch, Attempt]]:
@@ -128,7 +132,7 @@ def running_on(session: Session, caller: Caller, host: str) -> list[RunningTask]
         .with_only_columns(
             members.c.name, members.c.launch, col(Launch.version), members.c.task, members.c.address
         )
-        .where(col(Attempt.is_active), caller.in_scope(Attempt.name), _OF_ITS_LAUNCH)
+        .where(_is_active(), caller.in_scope(Attempt.name), _OF_ITS_LAUNCH)
         .where(seated_in(Attempt.name, Attempt.launch, Attempt.number), members.c.state.in_(ALIVE))
         .where(by_address | (func.lower(members.c.machine) == host.lower()))
     )

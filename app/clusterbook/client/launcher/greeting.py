@@ -38,11 +38,7 @@ class Greeting:
 
 
 class Greeter:
-    """Greets every caller, on a thread, and closes the listener so that a program can bind its port.
-
-    It closes as soon as the expected callers are satisfied, which is before the verdict. Otherwise a peer
-    that hears the verdict first could start, and its program would reach this in place of ours.
-    """
+    """Greets every caller, on a thread, and then closes the listener so that a program can bind its port."""
 
     def __init__(self, listener: socket.socket, greeting: Greeting) -> None:
         self._listener, self._greeting = listener, greeting
@@ -58,13 +54,25 @@ class Greeter:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._close()
+
+    @property
+    def is_closed(self) -> bool:
+        return not self._thread.is_alive()
+
+    def close_after(self, callers: int) -> None:
+        """Closes as soon as that many callers are satisfied, which is before any task is told to start.
+
+        Otherwise the program of a peer that is told first could reach this greeter in place of our program.
+        """
+        self._expected = callers
+        if len(self._satisfied) >= callers:
+            self._close()
+
+    def _close(self) -> None:
         self._stop.close()
         self._thread.join()
         self._stopped.close()
-
-    def expect(self, attempt_id: str, callers: int) -> None:
-        self._expected = callers
-        self._greeting.attempt_id = attempt_id
 
     def _serve(self) -> None:
         with self._selector, self._listener:

@@ -19,7 +19,7 @@ _USUAL_PORTS, _UNPRIVILEGED_PORTS = range(20_000, 30_000), range(1024, 65_536)
 
 
 class HeldPort(ExitStack):
-    """`listener` is closed just before the program starts. The claim stays until this is closed."""
+    """The listener is closed just before the program starts. The claim stays until this is closed."""
 
     def __init__(self, port: int) -> None:
         super().__init__()
@@ -29,13 +29,14 @@ class HeldPort(ExitStack):
                 stack.enter_context(_claim(port))
             except OSError:
                 raise Conflict(f"port {port} is taken by another Clusterbook task on this machine") from None
-            try:
-                self.listener = stack.enter_context(_listen(port))
-            except OSError as error:
-                if error.errno == errno.EADDRINUSE:
-                    raise Conflict(f"port {port} is taken by another process") from None
-                raise Conflict(f"port {port} cannot be bound ({os.strerror(error.errno or 0)})") from None
+            self._listener = stack.enter_context(_listen(port))
             self.push(stack.pop_all())
+
+    def listener(self) -> socket.socket:
+        """The one that has held the port, or a new one if that has been closed."""
+        if self._listener.fileno() < 0:
+            self._listener = self.enter_context(_listen(self.port))
+        return self._listener
 
 
 def hold_free_port(preferred: int | None = None) -> HeldPort:
@@ -89,6 +90,11 @@ def _claim(port: int) -> Iterator[None]:
 
 def _listen(port: int) -> socket.socket:
     """On every interface, as TensorFlow's server will."""
-    if socket.has_dualstack_ipv6():
-        return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
-    return socket.create_server(("", port))
+    try:
+        if socket.has_dualstack_ipv6():
+            return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
+        return socket.create_server(("", port))
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Conflict(f"port {port} is taken by another process") from None
+        raise Conflict(f"port {port} cannot be bound ({os.strerror(error.errno or 0)})") from None

@@ -4,6 +4,7 @@ import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Condition, Event, Thread
+from typing import Self
 
 from tenacity import Retrying, retry_if_result, wait_exponential
 
@@ -36,9 +37,10 @@ class Dials:
         self._faults: list[Fault | None] = [Fault(peer, "there is no answer") for peer in peers]
         self._changed, self._is_over = Condition(), Event()
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         for position in range(len(self._peers)):
             Thread(target=self._keep_dialling, args=(position,), daemon=True).start()
+        return self
 
     def __exit__(self, *_: object) -> None:
         self._is_over.set()

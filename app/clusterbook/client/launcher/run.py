@@ -16,8 +16,10 @@ from clusterbook.client.launcher import environment, program
 from clusterbook.client.launcher.start import Options, Started, started
 from clusterbook.client.launcher.tail import Tail
 from clusterbook.client.notices import notice
+from clusterbook.client.settings import cache_dir
 from clusterbook.client.task import Task
 from clusterbook.errors import Conflict
+from clusterbook.files import make_private_folder
 from clusterbook.text import quote
 
 
@@ -103,8 +105,12 @@ def _stop(number: int, _: object) -> None:
 
 @contextmanager
 def _private_folder() -> Iterator[Path]:
-    """On this machine, since the cache may be a network folder that every task shares."""
-    with tempfile.TemporaryDirectory(prefix="clusterbook-", ignore_cleanup_errors=True) as name:
+    """On this machine if it can be, since the cache may be a network folder that every task shares."""
+    try:
+        parent = Path(tempfile.gettempdir())
+    except FileNotFoundError:  # In a read-only container, the cache may be the only folder to write in.
+        make_private_folder(parent := cache_dir())
+    with tempfile.TemporaryDirectory(prefix="clusterbook-", dir=parent, ignore_cleanup_errors=True) as name:
         descriptor = os.open(name, os.O_RDONLY)
         try:
             with suppress(OSError):

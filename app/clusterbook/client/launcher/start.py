@@ -102,7 +102,7 @@ def _start(stack: ExitStack, client: httpx.Client, boot: Boot, options: Options,
     except Conflict as error:
         raise Conflict(f"{task.job}/{task.index} ({task.address}) could not start: {error}.") from None
     prepare(task)
-    port.listener.close()
+    port.listener().close()
     return Started(task)
 
 

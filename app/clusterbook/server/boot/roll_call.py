@@ -9,7 +9,7 @@ from fastapi import Request
 from starlette.responses import JSONResponse, Response
 
 from clusterbook.api_types.common import Strategy
-from clusterbook.api_types.launches import Join, Place
+from clusterbook.api_types.launches import LONGEST_LINGER, Join, Place
 from clusterbook.errors import Conflict, Forbidden
 from clusterbook.server import headers
 from clusterbook.server.access import identify
@@ -32,8 +32,9 @@ from clusterbook.text import printable
 from clusterbook.wire.addresses import is_open
 from clusterbook.wire.roster import Roster, Seat, Selector, seat_name
 
-# When a whole run is started again, a task that the failed attempt lacked may be the first to come.
-_LATE_TASK_LINGERS = 2.0
+# When a whole run is started again, a task that the failed attempt lacked may be the first to come. So a late
+# task waits for the others before it is told the cause: longer, the older the failure is.
+_SHORTEST_LINGER = 2
 
 
 @dataclass(slots=True)
@@ -86,7 +87,7 @@ async def place(delivery: Delivery, claim: Claim, request: Request, pins: bool) 
         address=seat.address,
         port=encoder.port_of(seat) or None,
         has_open_addresses=encoder.roster.has_open_addresses,
-        has_started=attempt.stage == "started" if attempt else bool(target.pin and target.pin.is_from_0_1),
+        cause=attempt.refusal if attempt else None,
         previous_address=previous_address,
     )
     return JSONResponse(found)
@@ -119,8 +120,8 @@ async def join(delivery: Delivery, claim: Claim, request: Request) -> Response:
     waiting = MemberWait(delivery, room, request, snapshot, claim.key)
     try:
         attempt = await room.apply(arrival)
-    except Late:
-        await waiting.for_next_attempt(min(claim.wait, _LATE_TASK_LINGERS))
+    except Late as late:
+        await waiting.for_next_attempt(min(claim.wait, _SHORTEST_LINGER + late.seconds, LONGEST_LINGER))
         arrival.may_linger = False
         attempt = await room.apply(arrival)
     was_held = attempt.stage == "joining"

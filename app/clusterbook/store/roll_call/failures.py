@@ -1,4 +1,4 @@
-"""Writes each failed attempt into the audit log, once.
+"""Writes an entry into the audit log each time that an attempt fails.
 
 The log needs the lock that all saves share, which a roll call must not wait for. So a failure is only marked
 as due, and its entry follows in a transaction of its own.

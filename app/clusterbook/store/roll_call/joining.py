@@ -1,9 +1,9 @@
 """Decides which attempt a process joins, or why it may not."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from clusterbook.errors import Conflict, Forbidden
-from clusterbook.store.clock import now
 from clusterbook.store.roll_call import causes
 from clusterbook.store.roll_call.ledger import ALIVE, Ledger, Plan, advance
 from clusterbook.store.roll_call.progress import Progress
@@ -17,6 +17,10 @@ _LATE_FOR = 900
 class Late(Conflict):
     """The attempt failed before this task came. Nothing is recorded, so it may yet join the next."""
 
+    def __init__(self, cause: str, seconds: float) -> None:
+        super().__init__(cause)
+        self.seconds = seconds  # Since the failure.
+
 
 @dataclass(slots=True)
 class Arrival:
@@ -25,14 +29,15 @@ class Arrival:
     failure: str | None
     is_owner: bool  # Its token began the launch.
     moved_ref: str | None  # If its launch id was guessed and its ref has moved: where to, in words.
-    may_linger: bool
+    may_linger: bool  # If it is late, it would wait a little for the next attempt to begin.
 
 
 def join(ledger: Ledger, plan: Plan, arrival: Arrival) -> Member:
-    if known := ledger.member(arrival.member.task, arrival.member.process):
-        member = known
-        _join_again(ledger, member)
-    else:
+    member = ledger.member(arrival.member.task, arrival.member.process)
+    if member:
+        _refuse_if_displaced(ledger, member)
+        ledger.heard_from(member)
+    if member is None or ledger.attempt_of(member).was_overtaken:
         member = arrival.member
         _take_seat(ledger, plan, arrival)
     attempt = ledger.attempt_of(member)
@@ -47,15 +52,14 @@ def join(ledger: Ledger, plan: Plan, arrival: Arrival) -> Member:
     return member
 
 
-def _join_again(ledger: Ledger, member: Member) -> None:
-    ledger.heard_from(member)
-    attempt, holder = ledger.attempt_of(member), ledger.in_seat(member.task)
-    if member.is_replaced and attempt is ledger.newest and holder:
-        # The newcomer was taken for this process's restart, but this one is still alive.
+def _refuse_if_displaced(ledger: Ledger, member: Member) -> None:
+    """A newcomer to its seat was taken for this process's restart, but this process is still alive."""
+    own, newest, holder = ledger.attempt_of(member), ledger.newest, ledger.in_seat(member.task)
+    if newest and holder and holder is not member and (own is newest or own.was_overtaken):
         cause = causes.same_seat(member, holder)
-        if attempt.stage != "started":
-            ledger.fail(attempt, cause)
-        raise Conflict(Progress.of(attempt).refusal or cause)
+        if newest.stage != "started":
+            ledger.fail(newest, cause)
+        raise Conflict(Progress.of(newest).refusal or cause)
 
 
 def _take_seat(ledger: Ledger, plan: Plan, arrival: Arrival) -> None:
@@ -65,12 +69,13 @@ def _take_seat(ledger: Ledger, plan: Plan, arrival: Arrival) -> None:
         _refuse_intrusion(plan, attempt, holder, arrival)
     if attempt is None or _begins_next(plan, attempt, holder, arrival):
         if attempt and attempt.is_active:
+            attempt.was_overtaken = attempt.state == "gathering"
             ledger.fail(attempt, causes.came_back(member))
         attempt = ledger.begin_attempt(plan.roster.seat_count())
         if plan.pin.is_from_0_1:  # Its tasks started with no roll call, and this one is coming back.
             attempt.stage = "started"
     elif attempt.stage != "started" and attempt.cause and arrival.may_linger:
-        raise Late(attempt.cause)
+        raise Late(attempt.cause, _seconds_since_change(attempt))
 
     if attempt.size is None and arrival.size is not None:
         attempt.size, attempt.seat_count = arrival.size, plan.roster.seat_count(arrival.size)
@@ -80,6 +85,8 @@ def _take_seat(ledger: Ledger, plan: Plan, arrival: Arrival) -> None:
         if clash:
             raise Conflict(clash)
         member.state = "proved"
+        if member.task == attempt.culprit and not arrival.failure:
+            attempt.culprit = None
         if member.task == "chief/0":
             attempt.chief_is_done = False
     ledger.seat(member)
@@ -124,13 +131,17 @@ def _begins_next(plan: Plan, attempt: Attempt, holder: Member | None, arrival: A
     if _differs_in_size(attempt, arrival):
         return True
     if attempt.stage != "started":
-        return holder is not None or attempt.changed_at < now(-_LATE_FOR)
+        return holder is not None or _seconds_since_change(attempt) > _LATE_FOR
     if not plan.roster.has_open_addresses:
         return False
     if not member.is_awaited:
         return holder is not None and not attempt.is_active
     is_at_its_address = holder is not None and holder.endpoint == member.endpoint
     return not (plan.has_parameter_servers and attempt.is_active and is_at_its_address)
+
+
+def _seconds_since_change(attempt: Attempt) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(attempt.changed_at)).total_seconds()
 
 
 def fail_member(ledger: Ledger, member: Member, cause: str) -> None:

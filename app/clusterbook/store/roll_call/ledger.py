@@ -1,4 +1,4 @@
-"""One launch's roll call while a transaction changes it: the rows in hand, and the counts kept in step."""
+"""One launch's roll call while a transaction changes it: the rows it has loaded, and their counts."""
 
 import secrets
 from collections.abc import Collection
@@ -21,7 +21,7 @@ from clusterbook.wire.roster import Roster
 ALIVE: tuple[TaskState, ...] = ("joined", "proved")
 
 _COLUMNS = [field.name for field in fields(Member)]
-_CHANGING = ("state", "seen_at", "is_replaced", "exit_code", "signal", "tail", "notes", "fault")
+_CHANGING = [column.name for column in members.columns if not column.primary_key]
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class Ledger:
 
     @property
     def attempts(self) -> Collection[Attempt]:
-        """Those in hand."""
+        """Those that have been loaded or begun."""
         return self._attempts.values()
 
     def load(self, *conditions: Any) -> list[Member]:
-        """Takes members in hand. The three look-ups below know only those."""
+        """`member`, `in_seat` and `at_endpoint` find only the members that have been loaded."""
         found = progress.find_members(
             self.session, launches.belongs(members, self.pin.name, self.pin.launch), *conditions
         )
@@ -127,9 +127,10 @@ class Ledger:
         self._changed[member.task, member.process] = member
 
     def fail(self, attempt: Attempt, cause: str, culprit: Member | None = None) -> None:
-        """The first cause stands."""
-        if attempt.state != "failed":
-            attempt.cause, attempt.audit = cause, attempt.audit or "due"
+        """The first cause stands, until the task that it is about has come back."""
+        has_come_back = attempt.stage == "started" and attempt.culprit is None
+        if attempt.state != "failed" or (culprit and has_come_back):
+            attempt.cause, attempt.audit = cause, "due"
             attempt.culprit = culprit.task if culprit else None
             self._set_state(attempt, "failed")
         if attempt.stage != "started":

@@ -23,18 +23,19 @@ class Attempt(SQLModel, table=True):
     random_id: str  # Members greet each other with it.
     began_at: str
     changed_at: str = Field(sa_type=Sorted)  # When `state` last changed.
-    revision: int = 0  # Grows with each write, so that a reader can tell the newer of two sights.
+    revision: int = 0  # Grows with each write, so that the newer of two readings can be told.
     stage: str = "joining"
     state: str = "gathering"
     cause: str | None = None
-    culprit: str | None = None  # The seat that the cause is about, if it is about one.
-    audit: str | None = None  # "due" once it has failed, and "written" once the audit log says so.
+    culprit: str | None = None  # The seat that the cause is about, until that task comes back.
+    audit: str | None = None  # "due" when it fails, and "written" once the audit log says so.
     is_active: bool = True  # It is the launch's newest, and some member is still waiting or running.
     size: int | None = None  # Tasks in all jobs. Unknown until a member says how far a `+` goes.
     seat_count: int
     counts: dict[str, int] = Field(sa_type=JSON)  # How many of its members are in each state.
     not_awaited: int = 0  # How many of those are evaluators that the others do not wait for.
     chief_is_done: bool = False  # Under `parameter_server`, where the other tasks never end by themselves.
+    was_overtaken: bool = False  # A task came back during the proving, so its members may join the next.
 
 
 @dataclass(slots=True)
