@@ -271,15 +271,17 @@ def ask(server, api, cluster):
     return f"/clusters/{cluster}/requests/{asked.json()['id']}/approve"
 
 
-def test_a_person_is_one_hand_through_every_token_that_they_make(company, sign_in, name):
+def test_a_person_cannot_approve_their_own_request_through_any_token(company, sign_in, name):
     visitor = sign_in(name, "platform")
     own, second = (company.api(make_token(visitor, each)) for each in ("laptop", "desk"))
     plain = company.api(make_token(visitor, name, acts_as="itself", role="admin"))
     made = plain.post("/tokens", json={"name": f"{name}-second", "role": "editor"})
-    hands = [own, second, plain, company.api(made.json()["token"])]
-    approvals = [ask(company, api, f"{name}-{number}") for number, api in enumerate(hands)]
+    apis = [own, second, plain, company.api(made.json()["token"])]
+    approvals = [ask(company, api, f"{name}-{number}") for number, api in enumerate(apis)]
     sign_in(name, "platform", email=f"{name}.new@corp.example")
-    assert {api.post(approval).status_code for api in hands for approval in approvals} == {403}
+    assert {api.post(approval).status_code for api in apis for approval in approvals} == {403}
+    pages = [approval.removesuffix("/approve") for approval in approvals]
+    assert {visitor.post(page, data={"decision": "approve"}).status_code for page in pages} == {403}
     assert {company.admin.post(approval).status_code for approval in approvals} == {200}
 
 

@@ -51,8 +51,8 @@ def move(
     number: int,
     expected: Expected = "any",
     override: str | None = None,
-) -> bool:
-    """False if the label names that version already, as when a request is sent twice.
+) -> None:
+    """Does nothing if the label names that version already, as when a move is sent twice.
 
     `override` is an admin's reason for moving a protected label with no review.
     """
@@ -63,7 +63,7 @@ def move(
         if not override.strip():
             raise bad_parameter("An override needs a reason, for those who read the audit log tomorrow.")
     if version_of(session, key, label) == number:
-        return False
+        return
     require_expected(session, key, label, expected)
     is_protected = protections.covers(session, key, label)
     if is_protected and override is None:
@@ -73,7 +73,6 @@ def move(
             f"POST /api/v1/{key.kind}/{key.name}/requests."
         )
     point(session, caller, key, label, number, {"override": override} if is_protected else {})
-    return True
 
 
 def point(session: Session, caller: Caller, key: Key, label: str, number: int, why: dict[str, Any]) -> None:
