@@ -1,6 +1,6 @@
 """Decides how a manifest's labels get to its version: by a move, or by a request if they are protected."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlmodel import Session, col, select
 
@@ -61,8 +61,14 @@ def require_on_base(session: Session, key: Key, moves: list[LabelMove], base: in
             )
 
 
-def open_requests(session: Session, caller: Caller, key: Key, moves: list[LabelMove], message: str) -> None:
-    """Fills in the number of each request that it opens."""
-    for move in moves:
-        if move["state"] == "requested" and is_due(move):
-            move["request"] = reviews.ask(session, caller, key, move["label"], move["version"], message)["id"]
+def open_requests(session: Session, caller: Caller, moves: Iterable[tuple[Key, LabelMove, str]]) -> None:
+    """Takes each move with its record and message, and fills in the number of any request that it opens."""
+    due = [
+        (key, move, message) for key, move, message in moves if move["state"] == "requested" and is_due(move)
+    ]
+    askings = [
+        reviews.Asking(key, move["label"], move["before"], move["version"], message)
+        for key, move, message in due
+    ]
+    for (_, move, _), request in zip(due, reviews.ask_all(session, caller, askings), strict=True):
+        move["request"] = request.id

@@ -108,10 +108,11 @@ def _write_batch(session: Session, caller: Caller, plans: Sequence[NewVersion]) 
             if move["state"] == "moved"
         ],
     )
-    for plan in plans:
-        manifest_labels.open_requests(
-            session, caller, plan.key, plan.saved.label_moves, plan.saved.version.message
-        )
+    manifest_labels.open_requests(
+        session,
+        caller,
+        [(plan.key, move, plan.saved.version.message) for plan in plans for move in plan.saved.label_moves],
+    )
 
     host_index.add(session, [row for plan in adding for row in plan.host_rows])
     host_index.drop_unused(session, [plan.key for plan in plans if plan.saved.version.number > 1])
