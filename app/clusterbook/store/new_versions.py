@@ -155,6 +155,7 @@ def plan(
         profile_version=proposal.profile_version,
         rollback_of=rollback_of,
         task_count=task_count(draft.message) if key.kind == "clusters" else 0,
+        takes_rest=proposal.takes_rest,
         summary=[],
         findings=draft.stored_findings,
     )
