@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import sys
+import time
 
 import pytest
 
@@ -128,8 +129,10 @@ def test_a_task_that_is_stopped_while_it_waits_frees_the_others(sqlite_server, r
     sqlite_server.admin.save(name, {"worker": ["*", "*", "*"]})
     first, second = rank(0), rank(1)
     second.says("waiting")
-    second.terminate()
-    assert second.wait() == -signal.SIGTERM
+    while second.poll() is None:  # Neither `timeout` nor an impatient person stops at one signal.
+        second.terminate()
+        time.sleep(0.001)
+    assert second.returncode == -signal.SIGTERM
     assert "was stopped" in one_cause(sqlite_server, name, first)
 
 
@@ -252,7 +255,11 @@ def test_the_jobs_of_a_jobset_each_count_from_0(sqlite_server, tasks, name):
 
 @pytest.mark.parametrize(
     ("ending", "state", "code"),
-    [("sys.exit(3)", "failed", 3), ("sys.exit('no data')", "failed", 1), ("catch()", "succeeded", None)],
+    [
+        ("sys.exit(main() or 3)", "failed", 3),
+        ("main(); sys.exit('no data')", "failed", 1),
+        ("main(); catch()", "succeeded", None),
+    ],
 )
 def test_a_task_started_in_its_own_process_reports_its_status(
     sqlite_server, tasks, name, ending, state, code
@@ -266,8 +273,9 @@ def catch():
     with contextlib.suppress(SystemExit):
         sys.exit(2)
     threading.Thread(target=sys.exit, args=[2]).start()
-for _ in range(2):
-    in_process.start("{name}", lambda task: [], launch="run-1")
+def main():
+    for _ in range(2):
+        in_process.start("{name}", lambda task: [], launch="run-1")
 {ending}"""
     process = tasks.spawn(sys.executable, "-c", program)
     assert process.wait() == (code or 0) and "Traceback" not in process.err.read_text()
@@ -281,6 +289,17 @@ def test_a_helper_inside_run_adds_its_notes_and_does_not_join_again(sqlite_serve
     rank(0, program=[sys.executable, "-c", code]).output()
     seen = board(sqlite_server, name)
     assert (seen["state"], seen["attempt"]) == ("succeeded", 1) and "A note." in str(seen["notes"])
+
+
+@pytest.mark.parametrize("job", [[], ["--job", "worker"]])
+@pytest.mark.parametrize(("step_size", "launch"), [(2, "slurm-7-0.3"), (1, "slurm-7-0")])
+def test_a_step_that_holds_every_task_is_a_launch_though_indices_are_given(
+    sqlite_server, tasks, name, job, step_size, launch
+):
+    sqlite_server.admin.save(name, {"worker": loopback(2)})
+    step = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 3, "SLURM_STEP_NUM_TASKS": step_size}
+    pair = [tasks.run(name, *job, "--index", i, SLURM_PROCID=i % step_size, **step) for i in (0, 1)]
+    assert [process.json()["CLUSTERBOOK_LAUNCH"] for process in pair] == [launch] * 2
 
 
 def test_a_guessed_id_that_recurs_after_the_ref_has_moved_is_refused(sqlite_server, tasks, name):

@@ -9,6 +9,8 @@ _given: list[object] = []
 
 
 class _WatchedExit(SystemExit):
+    """Notes its code only if it ends the process, and not if the program catches it and goes on."""
+
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)
         frame = inspect.currentframe()

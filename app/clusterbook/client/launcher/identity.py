@@ -1,12 +1,20 @@
 """Which task of which launch this process is: from arguments, CLUSTERBOOK_* variables, or the scheduler."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from clusterbook.client.launcher.schedulers import Position, Scheduled, scheduled
 from clusterbook.client.launcher.variables import number, text, whole_number
 from clusterbook.errors import Invalid
 
 LATEST = "latest"
+
+
+class Step(NamedTuple):
+    """A Slurm step, which is a launch of its own if the cluster has just its number of tasks."""
+
+    launch: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class Identity:
     is_guessed: bool = False  # The launch id is the scheduler's.
     is_named_by_hand: bool = False  # The job, the index and the launch id were all given.
     is_in_batch_script: bool = False  # With the Slurm job's launch id, and no step's.
-    step_launch: str | None = None  # The launch id, should this job be the whole cluster.
+    step: Step | None = None  # Only where the launch id is the Slurm job's.
     on_machine: Position | None = None
     advice: str = ""  # Why the scheduler gave no index or no launch id, as a sentence.
 
@@ -63,17 +71,19 @@ def identify(
         position, guess, advice = None, scheduler.launch, ""
         if scheduler.is_array_element and not launch:
             guess, advice = None, _ARRAY_ADVICE
+    size = size or number("CLUSTERBOOK_SIZE") or (position.among if position else None)
+    is_guessed = bool(guess and not launch)
     return Identity(
         job,
         position.number if position else index,
-        size or number("CLUSTERBOOK_SIZE") or (position.among if position else None),
+        size,
         (number("CLUSTERBOOK_REPLICA") or 0) if replica is None else replica,
         launch or guess,
         LATEST if ref is None else str(ref),
-        is_guessed=bool(guess and not launch),
+        is_guessed=is_guessed,
         is_named_by_hand=bool(job and index is not None and launch),
-        is_in_batch_script=scheduler.is_batch_script and bool(guess and not launch),
-        step_launch=scheduler.step_launch if position and job and not launch else None,
+        is_in_batch_script=scheduler.is_batch_script and is_guessed,
+        step=_step(scheduler, size) if is_guessed and guess == scheduler.launch else None,
         on_machine=scheduler.on_machine if position and not job else None,
         advice=advice,
     )
@@ -83,6 +93,13 @@ _ARRAY_ADVICE = (
     "The elements of a Slurm job array may be one run or many, so their launch id is not guessed. If they "
     "are the tasks of one cluster, pass --launch array-$SLURM_ARRAY_JOB_ID."
 )
+
+
+def _step(scheduler: Scheduled, size: int | None) -> Step | None:
+    started = scheduler.in_part.among if scheduler.in_part else None
+    if scheduler.step_launch and started and size in (None, started):
+        return Step(scheduler.step_launch, started)
+    return None
 
 
 def _position_in(job: str | None, scheduler: Scheduled) -> Position | None:

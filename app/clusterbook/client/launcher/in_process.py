@@ -16,6 +16,9 @@ from clusterbook.client.task import Task
 # A second helper for the same task must not join again, or find its port taken by the first.
 _tasks: dict[tuple[str, Identity], Task] = {}
 
+# On import, since `sys.exit(main())` looks up `sys.exit` before `main` has started its task.
+exit_status.watch()
+
 
 class StartArguments(FetchArguments, total=False):
     size: int | None
@@ -36,7 +39,6 @@ def start(name: str, prepare: Prepare, **arguments: Unpack[StartArguments]) -> T
         stack = ExitStack()
         _tasks[name, boot.who], member = stack.enter_context(started(boot, options, prepare))
         if member:
-            exit_status.watch()
             stack.callback(_report_exit, member, os.getpid())
         atexit.register(stack.close)
     return _tasks[name, boot.who]

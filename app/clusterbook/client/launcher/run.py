@@ -22,6 +22,8 @@ from clusterbook.errors import Conflict
 from clusterbook.files import make_private_folder
 from clusterbook.text import quote
 
+_STOPPING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
 
 class Stopped(SystemExit):
     """By a signal, before the program had started."""
@@ -46,7 +48,7 @@ class Run:
 
     def to_the_end(self, options: Options) -> int:
         """The program's exit status, or minus the signal that ended it."""
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in _STOPPING_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, _stop)
         try:
@@ -100,6 +102,9 @@ class Run:
 
 
 def _stop(number: int, _: object) -> None:
+    # A second signal, as `timeout` sends, must not cut short the report that frees the other tasks.
+    for stopping in _STOPPING_SIGNALS:
+        signal.signal(stopping, lambda *_: None)
     raise Stopped(number)
 
 

@@ -22,11 +22,11 @@ def find_seat(boot: Boot, pin: bool, replica: Replica) -> Seat:
     if who.index is None:
         job, index = boot.only_task(replica)
         boot = replace(boot, who=replace(who, job=job, index=index, size=None))
-    elif who.step_launch:
-        # Steps that each start one job share a launch. A step that starts them all is a run of its own.
-        own_launch = replace(boot, who=replace(who, launch=who.step_launch))
+    elif who.step:
+        # Steps that each start some tasks share a launch. A step that starts them all is a run of its own.
+        own_launch = replace(boot, who=replace(who, launch=who.step.launch))
         with suppress(Conflict, NotFound):
-            if _place(own_launch, replica, pin=False)["size"] == who.size:
+            if _place(own_launch, replica, pin=False)["size"] == who.step.size:
                 boot = own_launch
     return Seat(boot, _place(boot, replica, pin), replica.url)
 
