@@ -59,7 +59,8 @@ def test_an_expired_token_looks_expired(sqlite_server, admin, tmp_path, name):
 def test_a_bad_expiry_is_explained_in_days(admin, name, days):
     refused = admin.submit(admin.get("/tokens"), name=name, days=days)
     assert refused.status_code == 422 and f'value="{name}"' in refused.text
-    assert f'expire in "{days}" days' in html.unescape(refused.text) and "second" not in refused.text
+    alert = html.unescape(re.search(r'role="alert">(.*)', refused.text)[1])
+    assert f'expire in "{days}" days' in alert and "second" not in alert
 
 
 def test_the_command_explains_a_bad_expiry_in_its_own_unit(sqlite_server, tmp_path, name):
