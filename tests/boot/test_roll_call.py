@@ -170,6 +170,20 @@ def test_a_server_killed_in_the_middle_costs_only_time(own_server, rank, name):
     assert cluster_of(first) == cluster_of(second)
 
 
+def test_a_task_that_started_from_its_copy_joins_once_the_server_is_back(sqlite_server, tasks, rank, name):
+    sqlite_server.admin.save(name, {"worker": loopback(2)})
+    with gateway(sqlite_server) as front:
+        tasks.run(name, "--index", 0, "--ref", 1, CLUSTERBOOK_URL=front.url).output()
+        front.lasting = 503
+        cut_off = rank(0, "--ref", 1, program=STAY, CLUSTERBOOK_URL=front.url)
+        cluster_of(cut_off)
+        other = rank(1, "--ref", 1)
+        front.lasting = None
+        other.output()
+        cut_off.output()
+    assert [task["exit_code"] for task in board_when("succeeded", sqlite_server, name)["tasks"]] == [0, 0]
+
+
 def test_tasks_that_come_back_to_open_addresses_begin_the_next_attempt(sqlite_server, rank, name):
     sqlite_server.admin.save(name, {"worker": ["*", "*"]}, strategy="multi_worker")
     for process in [rank(index, program=["false"]) for index in (0, 1)]:

@@ -36,7 +36,8 @@ class Place(TypedDict):
     address: str  # As stored, less any `+`: "*", "*:2222" or "gpu1:2222".
     port: int | None  # The ServerDef's own `port`, if it has one.
     has_open_addresses: bool
-    cause: str | None  # Why the launch's newest roll call failed, if it did.
+    attempt: int | None  # The launch's newest, if any task has joined.
+    cause: str | None  # Why that attempt's roll call failed, if it did.
     previous_address: str | None  # Joining at this address rejoins at once, under `parameter_server`.
 
 

@@ -20,8 +20,8 @@ from clusterbook.text import printable
 
 Answer = TypeVar("Answer")
 
-# A task that is on its way out tries no longer than this to say so.
-_LAST_WORDS_SECONDS = 4
+# How long to try to send a beat or an exit. A task that is on its way out is held up no longer than this.
+REPORT_SECONDS = 4
 
 
 @dataclass
@@ -31,6 +31,7 @@ class Member:
     job: str
     index: int
     process: str = field(default_factory=secrets.token_urlsafe, repr=False)  # Only its holder may report.
+    beat_seconds: float = BEAT_SECONDS
 
     def __post_init__(self) -> None:
         self._urls = self.boot.service.urls
@@ -67,26 +68,29 @@ class Member:
         return self.ask(send, timeout, wait, quiet)
 
     def mention(self, event: ReportEvent, **details: Any) -> None:
-        """A report whose fate changes nothing here."""
+        """A report that this task goes on without, if it is refused or cannot be sent."""
         with suppress(ClusterbookError):
             try:
-                self.report(event, _LAST_WORDS_SECONDS, quiet=True, **details)
+                self.report(event, REPORT_SECONDS, quiet=True, **details)
             except Unauthorized as refusal:
                 self.boot.refusals.remember(refusal)
             except NotFound as refusal:
                 self.boot.refusals.remember(refusal, "launch")
+
+    def beat(self) -> None:
+        self.mention("beat")
 
     @contextmanager
     def beating(self) -> Iterator[None]:
         """On a thread of its own, so the server can neither stop nor slow the program."""
         has_ended = Event()
 
-        def beat() -> None:
-            while not has_ended.wait(BEAT_SECONDS * random.SystemRandom().uniform(0.8, 1)):
+        def keep_beating() -> None:
+            while not has_ended.wait(self.beat_seconds * random.SystemRandom().uniform(0.8, 1)):
                 with suppress(Exception):  # Such as running out of file descriptors for a moment.
-                    self.mention("beat")
+                    self.beat()
 
-        Thread(target=beat, name="clusterbook-beats", daemon=True).start()
+        Thread(target=keep_beating, name="clusterbook-beats", daemon=True).start()
         try:
             yield
         finally:

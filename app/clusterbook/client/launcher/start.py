@@ -14,6 +14,7 @@ import httpx
 from clusterbook.client import http
 from clusterbook.client.boot import Boot
 from clusterbook.client.launcher import variables
+from clusterbook.client.launcher.late_member import LateMember
 from clusterbook.client.launcher.member import Member
 from clusterbook.client.launcher.ports import HeldPort
 from clusterbook.client.launcher.roll_call import Prepare, RollCall
@@ -42,7 +43,7 @@ class Options:
 
 class Started(NamedTuple):
     task: Task
-    member: Member | None = None  # None if there was no roll call, or if a `run` around this held it.
+    member: Member | None = None  # None if it reports to no launch, or if a `run` around it does.
 
 
 @contextmanager
@@ -103,6 +104,8 @@ def _start(stack: ExitStack, client: httpx.Client, boot: Boot, options: Options,
         raise Conflict(f"{task.job}/{task.index} ({task.address}) could not start: {error}.") from None
     prepare(task)
     port.listener().close()
+    if isinstance(found, Task) and options.roll_call:
+        return Started(task, LateMember(client, boot, task.job, task.index, version=task.version))
     return Started(task)
 
 

@@ -87,6 +87,7 @@ async def place(delivery: Delivery, claim: Claim, request: Request, pins: bool) 
         address=seat.address,
         port=encoder.port_of(seat) or None,
         has_open_addresses=encoder.roster.has_open_addresses,
+        attempt=attempt.number if attempt else None,
         cause=attempt.refusal if attempt else None,
         previous_address=previous_address,
     )
