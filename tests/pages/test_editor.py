@@ -115,6 +115,7 @@ def test_a_merge_names_the_host_that_a_device_filter_lands_on(admin, editor, min
         ("worker/0: /job:worker/task:1", {WORKERS: "a:1 spare:1"}, None),
         ("worker/0-1: /job:worker", {WORKERS: "b:1 a:1"}, None),
         ("worker/1: /job:worker", {WORKERS: "b:1", "filters": "worker/0: /job:worker"}, None),
+        ("ps/0: /job:worker", {WORKERS: "b:1 a:1", "filters": "worker/0: /job:worker"}, None),
         ("worker/1: /job:worker", {"filters": "worker/0: /job:worker"}, None),
     ],
 )
