@@ -21,6 +21,13 @@ def test_an_empty_server_offers_two_ways_to_start(tmp_path, browse):
         assert counts == {"anywhere": 2, "example": 3}
 
 
+def test_a_diff_that_renumbers_names_the_hosts_that_went_and_came(browse, sqlite_server, api, name):
+    api.save(name, server_def(worker=hosts(200)))
+    api.save(name, server_def(worker=[*hosts(200)[1:], "spare:2222"]))
+    page = browse(sqlite_server, f"/clusters/{name}/diff")
+    expect(page.locator(".in-and-out p")).to_have_text([f"Removed: {hosts(1)[0]}", "Added: spare:2222"])
+
+
 def test_every_warned_task_is_marked_and_the_table_is_searched(admin, api, name):
     api.save(name, server_def(worker=[*hosts(100), *(f"odd{number}:40000" for number in range(30))]))
     assert admin.get(f"/clusters/{name}").text.count('class="mark warned"') == 30

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
-from clusterbook.definition.diff import show, task_of
+from clusterbook.api_types.records import Change
+from clusterbook.definition.diff import renumbered, show, task_of
 from clusterbook.text import listing, plural
 from clusterbook.wire.addresses import open_address, split_replicas
 
@@ -34,6 +35,19 @@ def open_meaning(address: str) -> str:
     return f"{meaning}, and any further tasks" if opened.takes_rest else meaning
 
 
+def removed_and_added(changes: list[Change]) -> dict[str, list[str]]:
+    """Only if tasks are renumbered too, since a table by index then hides which hosts went and came."""
+    if not renumbered(changes):
+        return {}
+    tasks = [change for change in changes if task_of(change["path"])]
+    before, after = [change["before"] for change in tasks], [change["after"] for change in tasks]
+    passed_over = {None, *(set(before) & set(after))}
+    return {
+        "Removed": [address for address in before if address not in passed_over],
+        "Added": [address for address in after if address not in passed_over],
+    }
+
+
 def label_cells(rows: Markup, headings: Sequence[str]) -> Markup:
     """Gives each cell its column's heading, which a phone shows beside it in place of the table's head.
 
@@ -55,6 +69,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "number": "{:,}".format,
     "open_meaning": open_meaning,
     "plural": plural,
+    "removed_and_added": removed_and_added,
     "replicas": replicas,
     "show": show,
     "task_of": task_of,

@@ -9,11 +9,15 @@ ROWS_A_PAGE = 50
 
 @dataclass(frozen=True)
 class Rows:
+    every: Sequence[Any]
     shown: Sequence[Any]
-    total: int
     page: int
     pages: int
     first: int  # The position of the first row shown, from 1.
+
+    @property
+    def total(self) -> int:
+        return len(self.every)
 
 
 def page_of(rows: Sequence[Any], page: int = 1, size: int = ROWS_A_PAGE) -> Rows:
@@ -21,7 +25,7 @@ def page_of(rows: Sequence[Any], page: int = 1, size: int = ROWS_A_PAGE) -> Rows
     pages = max(1, -(-len(rows) // size))
     page = min(max(page, 1), pages)
     start = (page - 1) * size
-    return Rows(rows[start : start + size], len(rows), page, pages, start + 1)
+    return Rows(rows, rows[start : start + size], page, pages, start + 1)
 
 
 def matches(search: str, *cells: object) -> bool:
