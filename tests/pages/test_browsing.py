@@ -139,6 +139,7 @@ def test_open_addresses_are_explained_and_never_downloaded_as_a_task(admin, api,
     for page in ("", "/diff", "/blame"):
         glosses = re.findall(r'class="gloss">([^<]*)', admin.get(f"/clusters/{name}{page}").text)
         assert glosses == ["host from the launch", "from the launch, and any further tasks"]
+    assert ">3+</td>" in admin.get(f"/?q={name}").text
     overview = admin.get(f"/clusters/{name}").text
     assert "2 tasks or more from the launch" in overview and "/tasks/" not in overview
     for form in get_args(TaskForm):

@@ -150,7 +150,7 @@ def _task_rows(
     chosen: Selector | None,
     page: int | None,
 ) -> Rows:
-    """With no page asked for, the one that has the chosen task."""
+    """A page of the task table. Unless another is asked for, it is the page that has the chosen task."""
     rows = [(job, index) for job, tasks in jobs.items() for index in tasks]
     if only is not None:
         rows = [(job, index) for job, index in rows if f"{job}/{index}" in only]

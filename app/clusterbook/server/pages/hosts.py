@@ -65,7 +65,7 @@ def replace_host(
 def _replace(
     database: Db, caller: CurrentCaller, host: str, fields: Fields, previewed: dict[str, str] | None
 ) -> Replacement:
-    """With nothing previewed, a dry run."""
+    """Saves only what `previewed` has shown. If that is None, this is the dry run for the preview."""
     return host_replacement.replace(
         database,
         caller,
@@ -91,7 +91,7 @@ def _changed_since(database: Db, caller: CurrentCaller, previewed: dict[str, str
 
 
 def _is_this_replacement(changed: Meanwhile, fields: Fields, caller: CurrentCaller) -> bool:
-    """As the second click of a double click finds it."""
+    """Whether the only change is this replacement, made by the first click of a double click."""
     saves = [(saved["author"], saved["message"]) for saved in changed.saves.listed]
     return saves == [(caller.name, fields.get("message"))] and not changed.archiving
 

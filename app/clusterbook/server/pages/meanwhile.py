@@ -41,12 +41,12 @@ def seen_fields(opened: records.Opened) -> Fields:
 
 
 def seen_in(fields: Fields) -> Seen | None:
-    """None for a post that claims to have seen nothing, such as a script's."""
+    """None if the post does not say what it saw, as when a script sends it."""
     return Seen(fields["base"], "archived" in fields) if "base" in fields else None
 
 
 def versions_seen(fields: Fields, name: str) -> dict[str, int]:
-    """A field that holds the version which a page showed for each of several names, as "prod=3&test=4"."""
+    """Reads a field such as "prod=3&test=4": the version that a page showed for each label or cluster."""
     pairs = parse_qsl(fields.get(name, ""))
     return {named: int(number) for named, number in pairs if re.fullmatch("[0-9]{1,9}", number)}
 

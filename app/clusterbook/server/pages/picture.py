@@ -25,9 +25,9 @@ class Mark:
     """A task on a tile, or a run of hosts in a grid."""
 
     index: int  # The task that it links to: its first flagged one, if any.
-    start: int
+    start: int  # The index of its first task.
     title: str
-    flagged: int
+    flagged: int  # How many of its tasks are pointed out.
     is_open: bool
     takes_rest: bool
 

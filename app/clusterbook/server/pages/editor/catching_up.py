@@ -35,7 +35,7 @@ def catch_up(
     base = _base(database, caller, key, fields) or Content(new(newest.message.DESCRIPTOR.name))
     mine = _content(preview)
     if key.kind == "clusters" and not fields.get("profile"):
-        # The preview has judged this against the newest version, which the user had not seen.
+        # The preview kept or dropped the newest version's profile, but the user was editing the base's.
         mine = replace(mine, profile=base.profile if mine.transport == base.transport else None)
     merged = merge(base, mine, _content(newest), clashes)
     if clashes.undecided:

@@ -118,7 +118,7 @@ def _follow(base: _Slots, edited: _Slots) -> _Slots:
 
 
 def _next_shared(slots: _Slots, others: _Slots) -> dict[_Slot, _Slot | None]:
-    """Places each slot that `others` lacks, by the next one that both have. None is the job's end."""
+    """For each slot that `others` lacks, the next slot that both have, or None at the job's end."""
     places: dict[_Slot, _Slot | None] = {}
     waiting: list[_Slot] = []
     for slot in slots:

@@ -103,6 +103,7 @@ def _page(request: Request, edit: Edit, focus: str = "") -> Response:
         profiles=[f"{item['name']}@{item['version']}" for item in profiles],
         previewed=preview and fingerprint(preview.version),
         moved=moved,
+        # The other strategies allow no gaps.
         gap_line=_gap_line(*moved[0]) if moved and edit.strategy == "server" else None,
         page_of=page_of,
         **upload_context(edit.fields),
@@ -111,7 +112,7 @@ def _page(request: Request, edit: Edit, focus: str = "") -> Response:
 
 
 def _gap_line(address: str, old_path: str, new_path: str) -> str | None:
-    """The line that gives a renumbered task its index back, if a gap can do that. No strategy allows gaps."""
+    """The line that gives a renumbered task its index back, if a gap can do that."""
     old, new = task_of(old_path), task_of(new_path)
     if old and new and old[0] == new[0] and old[1] > new[1]:
         return write_addresses({old[1]: address})

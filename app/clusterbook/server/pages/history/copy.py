@@ -46,7 +46,7 @@ def copy_record(
 
 
 def _is_own_copy(existing: records.Opened, original: records.Opened, caller: CurrentCaller) -> bool:
-    """As the second click of a double click finds it."""
+    """Whether the first click of a double click has just made this very copy."""
     is_untouched = existing.newest == 1 and not existing.archived and not existing.labels
     is_own = existing.version.author == caller.name
     return is_untouched and is_own and existing.version.holds_the_same(original.version)
