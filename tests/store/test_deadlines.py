@@ -53,13 +53,22 @@ def test_a_stalled_writer_loses_its_rows_too(url):
             write(database, "UPDATE t SET n = 3", exclusive=False)
 
 
-def test_a_writer_that_stalls_halfway_through_a_result_loses_the_lock(url):
-    with closing(psycopg.connect(url)) as stalled, closing(Database(url)) as other:
-        stalled.execute(f"SELECT pg_advisory_xact_lock({postgres_backend.WRITE_LOCK})")
-        stalled.pgconn.send_query(b"SELECT repeat('x', 1000000) FROM generate_series(1, 100)")
-        with pytest.raises(Unavailable):
-            write(other)
-        write(other)
+@pytest.mark.parametrize("exclusive", [True, False])
+@pytest.mark.parametrize("where", ["halfway through a result", "after a batch"])
+def test_a_writer_that_postgres_does_not_time_out_is_ended_by_the_next(url, where, exclusive):
+    change = "UPDATE t SET n = n + 1"
+    with closing(Database(url)) as stalled, closing(Database(url)) as other:
+        write(other, "CREATE TABLE t AS SELECT 0 AS n")
+        with pytest.raises(Unavailable), stalled.write(exclusive) as session:
+            session.connection().execute(text("UPDATE t SET n = :n"), [{"n": 10}, {"n": 20}])
+            if where == "halfway through a result":
+                driver = session.connection().connection.driver_connection
+                driver.pgconn.send_query(b"SELECT repeat('x', 1000000) FROM generate_series(1, 100)")
+            with pytest.raises(Unavailable):
+                write(other, change, exclusive=exclusive)
+            write(other, change, exclusive=exclusive)
+        with other.read() as session:
+            assert session.exec(text("SELECT n FROM t")).all() == [(1,)]
 
 
 def test_long_work_keeps_the_lock(url):

@@ -22,6 +22,8 @@ from clusterbook.errors import ClusterbookError
 from clusterbook.store.backends import DEADLINE, LONG_DEADLINE, Purpose, pooled_engine
 
 WRITE_LOCK = 0x636C7573  # Advisory locks are named by number.
+# Every ordinary write shares this one. It blocks nothing, and only marks the sessions that may be ended.
+_WRITER_MARK = WRITE_LOCK + 1
 # Seconds that a writer may send nothing before PostgreSQL ends its session, and so frees its locks.
 _WRITER_MAY_STALL = 10
 # Less for one that has only just got the write lock: each worker of a frozen replica may be in the queue.
@@ -38,15 +40,15 @@ _DEFAULTS = {
     "keepalives_interval": "2",
     "tcp_user_timeout": "10000",
 }
-_SET_TIMEOUTS = text(
+_SET_TIMEOUTS = (
     "SELECT set_config('statement_timeout', :query, true),"
     " set_config('idle_in_transaction_session_timeout', :stall, true)"
 )
-_END_HOLDER_STALLED_IN_A_QUERY = text(
+_AND_MARK = f", pg_advisory_xact_lock_shared({_WRITER_MARK})"
+_END_STALLED_WRITERS = text(
     "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
-    f" WHERE locktype = 'advisory' AND objid = {WRITE_LOCK} AND granted AND datname = current_database()"
-    " AND state = 'active' AND wait_event_type = 'Client'"
-    " AND state_change < clock_timestamp() - make_interval(secs => :seconds)"
+    f" WHERE locktype = 'advisory' AND objid = {_WRITER_MARK} AND datname = current_database()"
+    " AND wait_event_type = 'Client' AND state_change < clock_timestamp() - make_interval(secs => :seconds)"
 )
 
 
@@ -72,10 +74,12 @@ class Postgres:
             driver = cast(_ImpatientConnection, connection.connection.driver_connection)
             driver.deadline = deadline
             try:
-                if purpose == "exclusive write":
-                    _take_write_lock(connection, deadline)
-                _set_timeouts(connection, deadline, _longest_stall(purpose, deadline))
+                _prepare(connection, purpose, deadline)
                 yield session
+            except exc.OperationalError as error:
+                if purpose != "read" and isinstance(error.orig, psycopg.errors.QueryCanceled):
+                    _end_stalled_writers(session)
+                raise
             finally:
                 driver.deadline = DEADLINE
 
@@ -83,26 +87,30 @@ class Postgres:
         return postgresql.insert(table)
 
 
-def _longest_stall(purpose: Purpose, deadline: int) -> int:
-    if purpose == "read":
-        return 0  # No limit: it holds nobody up, and an export may pause for a slow pipe.
-    return LONG_DEADLINE if deadline == LONG_DEADLINE else _WRITER_MAY_STALL
+def _prepare(connection: Connection, purpose: Purpose, deadline: int) -> None:
+    is_ordinary_write = purpose != "read" and deadline != LONG_DEADLINE
+    settings = text(_SET_TIMEOUTS + _AND_MARK if is_ordinary_write else _SET_TIMEOUTS)
 
+    def allow_stall(seconds: int) -> None:
+        connection.execute(settings, {"query": f"{deadline}s", "stall": f"{seconds}s"})
 
-def _set_timeouts(connection: Connection, query: int, stall: int) -> None:
-    connection.execute(_SET_TIMEOUTS, {"query": f"{query}s", "stall": f"{stall}s"})
-
-
-def _take_write_lock(connection: Connection, deadline: int) -> None:
-    _set_timeouts(connection, deadline, _NEW_HOLDER_MAY_STALL)
-    try:
+    if purpose == "exclusive write":
+        allow_stall(_NEW_HOLDER_MAY_STALL)
         connection.execute(text(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})"))
-    except exc.OperationalError as error:
-        if isinstance(error.orig, psycopg.errors.QueryCanceled):
-            # No timeout of PostgreSQL's ends a holder that froze halfway through sending or reading a query.
-            connection.rollback()
-            connection.execute(_END_HOLDER_STALLED_IN_A_QUERY, {"seconds": _WRITER_MAY_STALL})
-        raise
+    if purpose == "read":
+        allow_stall(0)  # No limit: it holds nobody up, and an export may pause for a slow pipe.
+    else:
+        allow_stall(_WRITER_MAY_STALL if is_ordinary_write else LONG_DEADLINE)
+
+
+def _end_stalled_writers(session: Session) -> None:
+    """For a writer that has waited in vain.
+
+    PostgreSQL's own timeout misses a session that froze halfway through a query, or just after a batch of
+    them: psycopg ends a batch with a message that stops the timer.
+    """
+    session.rollback()
+    session.connection().execute(_END_STALLED_WRITERS, {"seconds": _WRITER_MAY_STALL})
 
 
 class _ImpatientConnection(psycopg.Connection[Any]):
