@@ -1,6 +1,7 @@
 """Who a request comes from, and whether they have the role that its route declares."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from fastapi import Request
@@ -11,7 +12,7 @@ from clusterbook.errors import Unauthorized
 from clusterbook.server import headers
 from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.server.paths import is_page
-from clusterbook.store import sign_ins
+from clusterbook.store import credentials, sign_ins
 from clusterbook.store.access import Caller
 
 COOKIE = "clusterbook_session"
@@ -41,17 +42,19 @@ async def admit(request: Request) -> None:
 
 async def identify(request: Request, snapshot: Snapshot | None = None) -> Caller:
     """The one place where a caller is worked out. `snapshot` spares a second look at the database."""
-    caches: Caches = request.app.state.delivery.caches
-    address = headers.client_address(request.scope)
-    sent = headers.by_name(request.scope)
+    scope = request.scope
+    caches: Caches = scope["state"]["delivery"].caches
+    address, sent = headers.client_address(scope), headers.by_name(scope)
     # The API never takes the cookie, so no other site can make a browser call it.
-    takes_cookie = is_page(request.scope)
+    takes_cookie = is_page(scope)
     if takes_cookie and (cookie := request.cookies.get(COOKIE)):
         caller = await run_in_threadpool(sign_ins.caller_of, caches.database, cookie, address)
     elif takes_cookie and b"authorization" not in sent:
         raise Unauthorized("Sign in to go on.")
     else:
         secret = headers.bearer(sent)
-        caller = await caches.caller(snapshot or await caches.snapshot(), secret, address)
-    request.scope["state"]["caller"] = caller  # This is `request.state.caller`, set at less cost.
+        known = (snapshot or await caches.snapshot()).credentials
+        credential = known.peek(secret) or await known.get(secret, partial(caches.credential, secret))
+        caller = credentials.caller_of(credential, address)
+    scope["state"]["caller"] = caller  # This is `request.state.caller`, set at less cost.
     return caller

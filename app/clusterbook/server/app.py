@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from typing import Any
 
 import anyio
 from fastapi import Depends, FastAPI, Request
@@ -11,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
-from starlette.types import ASGIApp
+from starlette.types import Receive, Scope, Send
 
 from clusterbook import __version__
 from clusterbook.errors import ClusterbookError
@@ -32,9 +33,15 @@ _LOOK_UP_THREADS = 16
 
 
 class _Application(FastAPI):
-    def build_middleware_stack(self) -> ASGIApp:
-        """The Gate comes first, so that it sees every error, and the short cut skips all of FastAPI."""
-        return Gate(BootShortcut(super().build_middleware_stack()))
+    """The Gate comes first, so that it sees every error, and the short cut skips all of FastAPI."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._gate = Gate(BootShortcut(super().__call__))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        await self._gate.answer(scope, receive, send)
 
 
 def create_app(database: Database, settings: Settings | None = None) -> FastAPI:
@@ -88,17 +95,17 @@ def _allowed_methods(request: Request) -> set[str]:
 
 
 @asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, Delivery]]:
     database: Database = app.state.database
     loop = asyncio.get_running_loop()
     # Boot fetches look things up in these threads, and routes run in anyio's, so saves cannot crowd them out.
     loop.set_default_executor(ThreadPoolExecutor(_LOOK_UP_THREADS))
     app.state.expensive_work = anyio.CapacityLimiter(EXPENSIVE_AT_ONCE)
-    app.state.delivery = delivery = Delivery(database)
+    delivery = Delivery(database)
     database.after_commit = lambda: loop.call_soon_threadsafe(delivery.waiters.look_now)
     stopping = Stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
     async with delivery.running(), sending_webhooks(database, app.state.settings.public_url):
-        yield
+        yield {"delivery": delivery}  # The engine copies this into each request's `scope["state"]`.
         stopping.requests_are_done()
     database.after_commit = lambda: None
     database.close()

@@ -34,7 +34,7 @@ async def _database(request: Request) -> Database:
 
 
 async def _delivery(request: Request) -> Delivery:
-    return cast(Delivery, request.app.state.delivery)
+    return cast(Delivery, request.state.delivery)
 
 
 async def _caller(request: Request) -> Caller:

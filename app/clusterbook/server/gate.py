@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Awaitable
 from contextlib import closing
 
 from starlette.requests import ClientDisconnect, Request
@@ -40,22 +41,24 @@ class Gate:
         self.app = app
         self._allowances = Allowances()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def answer(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["type"] != "http":
-            await self.app(scope, receive, send)
-        elif scope["method"] in ("GET", "HEAD"):  # No route reads the body of one.
-            await self._answer(scope, receive, send)
-        else:
-            with closing(Body(scope, receive, send, self._allowances)) as body:
-                await self._answer(scope, body.receive, body.send)
+            return self.app(scope, receive, send)
+        if scope["method"] in ("GET", "HEAD"):  # No route reads the body of one.
+            return self._answer(scope, receive, send)
+        return self._answer_with_body(scope, receive, send)
+
+    async def _answer_with_body(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with closing(Body(scope, receive, send, self._allowances)) as body:
+            await self._answer(scope, body.receive, body.send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 0
 
-        async def watched_send(message: Message) -> None:
+        def watched_send(message: Message) -> Awaitable[None]:
             nonlocal status
             status = message.get("status", status)
-            await send(message)
+            return send(message)
 
         scope["state"]["caller"] = None
         try:

@@ -14,7 +14,6 @@ from cachetools import LRUCache
 
 from clusterbook.server.boot.replies import Resolved
 from clusterbook.store import credentials
-from clusterbook.store.access import Caller
 from clusterbook.store.credentials import Credential
 from clusterbook.store.database import Database
 from clusterbook.store.freshness import HeadMark, head_reader
@@ -64,7 +63,7 @@ Reference: TypeAlias = tuple[str, str, str, str | None, bool]
 class Snapshot:
     def __init__(self, head: HeadMark) -> None:
         self.head = head
-        self.credentials: Memo[str, Credential] = Memo({})
+        self.credentials: Memo[bytes, Credential] = Memo({})  # By the token's secret.
         self.targets: Memo[Reference, Resolved] = Memo({})
 
     @property
@@ -84,12 +83,8 @@ class Caches:
             self.current = Snapshot(head)
         return self.current
 
-    async def caller(self, snapshot: Snapshot, secret: bytes, address: str) -> Caller:
-        digest = credentials.digest(secret)
-        credential = snapshot.credentials.peek(digest) or await snapshot.credentials.get(
-            digest, lambda: asyncio.to_thread(credentials.by_hash, self.database, digest)
-        )
-        return credentials.caller_of(credential, address)
+    async def credential(self, secret: bytes) -> Credential:
+        return await asyncio.to_thread(credentials.by_hash, self.database, credentials.digest(secret))
 
     async def close(self) -> None:
         await self._head.close()

@@ -58,7 +58,7 @@ class BootShortcut:
             await self.app(scope, receive, send)
             return
         scope["endpoint"], arguments = found
-        response = await scope["endpoint"](*arguments, Request(scope, receive), scope["app"].state.delivery)
+        response = await scope["endpoint"](*arguments, Request(scope, receive), scope["state"]["delivery"])
         await response(scope, receive, send)
 
 

@@ -1,6 +1,9 @@
 """The faster engine, from the extra `clusterbook[granian]`. Its workers are always child processes."""
 
+import os
 import socket
+import sys
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
@@ -52,11 +55,23 @@ def _load(listener: Listener, watchdog: Watchdog) -> ASGIApp:
     """Called in each worker. It adds what uvicorn does itself, so that the application sees no difference."""
     from clusterbook.server.worker import application
 
+    _let_threads_finish_their_turn()
     app = application()
     watchdog.show_signs_of_life()
     if listener.trusted_proxies:
         app = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, app), listener.trusted_proxies))
     return _under_prefix(app, listener.prefix) if listener.prefix else app
+
+
+def _let_threads_finish_their_turn() -> None:
+    """Granian reads requests in one thread and answers them in another.
+
+    Where the two share a core, each would interrupt the other at every request. Under this policy they take
+    turns at whole batches, which saves a seventh of a boot fetch's cost. Their share of the CPU is the same.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # Some sandboxes refuse it.
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _under_prefix(app: ASGIApp, prefix: str) -> ASGIApp:
