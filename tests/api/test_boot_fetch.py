@@ -250,3 +250,24 @@ def test_revoking_a_token_ends_its_wait(server, name):
         eventually(lambda: server.metric("clusterbook_waiters") == 1)
         server.admin.delete(f"/tokens/{name}")
         assert waiting.result().status_code == 401
+
+
+def test_a_fetch_is_checked_in_full_just_after_another_with_the_same_query(server, name):
+    server.admin.save(name, TWO)
+    path = f"/clusters/{name}/tasks/worker/0"
+    outsider, reader = (
+        server.api(server.token("reader", scope="x-*")),
+        server.api(server.token("reader", name)),
+    )
+    statuses = [api.get(path).status_code for api in (reader, outsider, server.api("wrong"), reader)]
+    assert statuses == [200, 403, 401, 200]
+
+    server.admin.save(name, {"worker": hosts(3)})
+    assert reader.get(path).headers["clusterbook-version"] == "2"
+    server.admin.delete(f"/tokens/{name}")
+    assert reader.get(path).status_code == 401
+
+    expiring = server.api(server.token("reader", expires_in=0.4))
+    expiring.get(path)
+    time.sleep(0.5)
+    assert "expired" in expiring.get(path).json()["detail"]

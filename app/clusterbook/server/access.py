@@ -1,11 +1,11 @@
 """Who a request comes from, and whether they have the role that its route declares."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Literal, TypeVar
 
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
+from starlette.types import Scope
 
 from clusterbook.api_types.common import Role
 from clusterbook.errors import Unauthorized
@@ -14,6 +14,7 @@ from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.server.paths import is_page
 from clusterbook.store import credentials, sign_ins
 from clusterbook.store.access import Caller
+from clusterbook.store.credentials import Credential
 
 COOKIE = "clusterbook_session"
 
@@ -43,18 +44,26 @@ async def admit(request: Request) -> None:
 async def identify(request: Request, snapshot: Snapshot | None = None) -> Caller:
     """The one place where a caller is worked out. `snapshot` spares a second look at the database."""
     scope = request.scope
-    caches: Caches = scope["state"]["delivery"].caches
-    address, sent = headers.client_address(scope), headers.by_name(scope)
     # The API never takes the cookie, so no other site can make a browser call it.
     takes_cookie = is_page(scope)
     if takes_cookie and (cookie := request.cookies.get(COOKIE)):
-        caller = await run_in_threadpool(sign_ins.caller_of, caches.database, cookie, address)
-    elif takes_cookie and b"authorization" not in sent:
+        database, address = request.app.state.database, headers.client_address(scope)
+        caller = request.state.caller = await run_in_threadpool(sign_ins.caller_of, database, cookie, address)
+        return caller
+    if takes_cookie and "authorization" not in request.headers:
         raise Unauthorized("Sign in to go on.")
-    else:
-        secret = headers.bearer(sent)
-        known = (snapshot or await caches.snapshot()).credentials
-        credential = known.peek(secret) or await known.get(secret, partial(caches.credential, secret))
-        caller = credentials.caller_of(credential, address)
+    return use_token(scope, await token_of(scope, snapshot))
+
+
+async def token_of(scope: Scope, snapshot: Snapshot | None) -> Credential:
+    """What the request's token stands for, which stays true as long as the snapshot does."""
+    caches: Caches = scope["state"]["delivery"].caches
+    secret = headers.bearer(headers.by_name(scope))
+    return await caches.credential(snapshot or await caches.snapshot(), secret)
+
+
+def use_token(scope: Scope, credential: Credential) -> Caller:
+    """Refuses a token that has expired, which no cache would notice."""
+    caller = credentials.caller_of(credential, headers.client_address(scope))
     scope["state"]["caller"] = caller  # This is `request.state.caller`, set at less cost.
     return caller

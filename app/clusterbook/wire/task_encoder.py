@@ -8,6 +8,7 @@ Fields are written by number, so a task's bytes are the stored ones with its own
 
 import hashlib
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeAlias
 
 from clusterbook.errors import Conflict
@@ -54,8 +55,7 @@ class TaskEncoder:
     def own_fields(self, seat: Seat) -> OwnFields:
         """Every form of a task's ServerDef is made through this, so none can hold an open address."""
         self.require_fixed_addresses()
-        job = seat.job.encode()
-        identity = b"\x12" + varint.encode(len(job)) + job + _number_field(TASK_INDEX, seat.task_index)
+        identity = _job_field(seat.job) + _number_field(TASK_INDEX, seat.task_index)
         return identity, _number_field(PORT, self.port_of(seat)), _number_field(REPLICA, seat.replica)
 
     def port_of(self, seat: Seat) -> int:
@@ -91,5 +91,10 @@ def split_fields(server_def: bytes) -> dict[int, bytes]:
     return fields
 
 
+@lru_cache(maxsize=256)
+def _job_field(name: str) -> bytes:
+    return b"\x12" + varint.encode(len(name.encode())) + name.encode()
+
+
 def _number_field(number: int, value: int) -> bytes:
-    return bytes((number << 3,)) + varint.encode(value) if value else b""
+    return b"%c%b" % (number << 3, varint.encode(value)) if value else b""

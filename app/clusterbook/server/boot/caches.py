@@ -37,7 +37,6 @@ class Memo(Generic[CacheKey, Value]):
 
     def __init__(self, values: MutableMapping[CacheKey, Value]) -> None:
         self.values = values
-        # Every boot fetch tries this first, as it costs less than awaiting `get`.
         self.peek = values.get
         self._loading: WeakValueDictionary[CacheKey, asyncio.Lock] = WeakValueDictionary()
 
@@ -63,7 +62,7 @@ Reference: TypeAlias = tuple[str, str, str, str | None, bool]
 class Snapshot:
     def __init__(self, head: HeadMark) -> None:
         self.head = head
-        self.credentials: Memo[bytes, Credential] = Memo({})  # By the token's secret.
+        self.credentials: Memo[str, Credential] = Memo({})
         self.targets: Memo[Reference, Resolved] = Memo({})
 
     @property
@@ -83,8 +82,11 @@ class Caches:
             self.current = Snapshot(head)
         return self.current
 
-    async def credential(self, secret: bytes) -> Credential:
-        return await asyncio.to_thread(credentials.by_hash, self.database, credentials.digest(secret))
+    async def credential(self, snapshot: Snapshot, secret: bytes) -> Credential:
+        digest = credentials.digest(secret)
+        return await snapshot.credentials.get(
+            digest, lambda: asyncio.to_thread(credentials.by_hash, self.database, digest)
+        )
 
     async def close(self) -> None:
         await self._head.close()

@@ -72,7 +72,7 @@ class Contents:
     ) -> TaskPayload:
         """With a gathering, its addresses stand in place of the open ones."""
         source = gathering.attempt_id if gathering and gathering.is_filled else opening.resolved.content_key
-        return self._tasks.peek((source, form)) or await self._tasks.get(
+        return await self._tasks.get(
             (source, form), partial(self._make_task_payload, opening, form, gathering)
         )
 

@@ -1,7 +1,7 @@
 """Answers a GET of a record or of a task: the token, the pin, the bytes, the ETag and the wait."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from fastapi import Request
 from clusterbook.api_types.forms import RecordForm, TaskForm
 from clusterbook.errors import Conflict, Unavailable
 from clusterbook.server import headers
-from clusterbook.server.access import identify
+from clusterbook.server.access import identify, token_of, use_token
 from clusterbook.server.background import repeating
 from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.server.boot.contents import Contents, Opening
@@ -21,11 +21,15 @@ from clusterbook.server.boot.replies import Reply, Resolved
 from clusterbook.server.boot.rooms import Rooms
 from clusterbook.server.boot.targets import Asked, Targets
 from clusterbook.server.boot.waiters import Hold, Waiters
+from clusterbook.store.credentials import Credential
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
 from clusterbook.store.roll_call import failures
 from clusterbook.wire.roster import Seat, Selector
 from clusterbook.wire.task_encoder import TaskEncoder
+
+# Seconds: enough for tasks that start together, and too few to hold much that the bounded caches dropped.
+_SOURCE_KEPT_FOR = 1
 
 
 @dataclass(slots=True)
@@ -50,6 +54,16 @@ class Wanted:
             encoder.roster.seat(self.task)
 
 
+@dataclass(slots=True)
+class _Source:
+    """What all tasks are answered from that send one token and query, until the audit log grows."""
+
+    credential: Credential
+    resolved: Resolved
+    payload: TaskPayload
+    gathering: Gathering | None = None
+
+
 class Delivery:
     def __init__(self, database: Database) -> None:
         self.caches = Caches(database)
@@ -58,6 +72,7 @@ class Delivery:
         self.waiters = Waiters(self.caches)
         self.rooms = Rooms(database, self.waiters)
         self.recorder = Recorder(database)
+        self._recent_sources: dict[Hashable, _Source] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -84,13 +99,30 @@ class Delivery:
         return reply
 
     async def _answer(self, wanted: Wanted, snapshot: Snapshot, request: Request) -> Reply:
-        caller = await identify(request, snapshot)
-        asked = Asked(wanted.key, wanted.ref, wanted.launch, wanted.task is not None)
-        opening = await self.targets.open(snapshot, caller, asked, wanted.check)
         sent = headers.by_name(request.scope)
         if wanted.task is None:
-            return await self._record(wanted, opening, sent)
-        return await self._task(wanted.task, wanted.task_form, opening, sent)
+            return await self._record(wanted, await self._open(wanted, snapshot, request), sent)
+        asking = (
+            snapshot,
+            sent.get(b"authorization"),
+            wanted.key.name,
+            wanted.ref,
+            wanted.launch,
+            wanted.task_form,
+        )
+        source = self._recent_sources.get(asking) or await self._find_source(
+            asking, wanted, snapshot, request
+        )
+        caller = use_token(request.scope, source.credential)
+        seat = source.payload.encoder.roster.seat(wanted.task)
+        if source.resolved.pin:
+            self.recorder.note(source.resolved.pin, seat, caller.address)
+        return task_reply(source.resolved, source.payload, seat, source.gathering, sent)
+
+    async def _open(self, wanted: Wanted, snapshot: Snapshot, request: Request) -> Opening:
+        caller = await identify(request, snapshot)
+        asked = Asked(wanted.key, wanted.ref, wanted.launch, wanted.task is not None)
+        return await self.targets.open(snapshot, caller, asked, wanted.check)
 
     async def _record(self, wanted: Wanted, opening: Opening, sent: dict[bytes, bytes]) -> Reply:
         form, resolved = wanted.record_form, opening.resolved
@@ -108,17 +140,20 @@ class Delivery:
             return resolved.unchanged(tag)
         return resolved.reply(tag, form or "json", payload.body(gzipped))
 
-    async def _task(
-        self, task: Selector, form: TaskForm, opening: Opening, sent: dict[bytes, bytes]
-    ) -> Reply:
-        payload, gathering = await self.contents.task_payload(opening, form), None
-        if payload.encoder.roster.has_open_addresses:
-            gathering = await self._gathering(opening, payload.encoder)
-            payload = await self.contents.task_payload(opening, form, gathering)
-        seat = payload.encoder.roster.seat(task)
-        if opening.resolved.pin:
-            self.recorder.note(opening.resolved.pin, seat, opening.caller.address)
-        return task_reply(opening.resolved, payload, seat, gathering, sent)
+    async def _find_source(
+        self, asking: Hashable, wanted: Wanted, snapshot: Snapshot, request: Request
+    ) -> _Source:
+        opening = await self._open(wanted, snapshot, request)
+        credential = await token_of(request.scope, snapshot)
+        payload = await self.contents.task_payload(opening, wanted.task_form)
+        if gathering := await self._gathering(opening, payload.encoder):
+            # This one is not kept, as a new attempt would change it with no audit entry.
+            payload = await self.contents.task_payload(opening, wanted.task_form, gathering)
+            return _Source(credential, opening.resolved, payload, gathering)
+        if asking not in self._recent_sources:
+            self._recent_sources[asking] = _Source(credential, opening.resolved, payload)
+            asyncio.get_running_loop().call_later(_SOURCE_KEPT_FOR, self._recent_sources.pop, asking)
+        return self._recent_sources[asking]
 
     async def _gathering(self, opening: Opening, encoder: TaskEncoder) -> Gathering | None:
         """The attempt whose addresses take the place of the open ones. None if there are no open ones."""

@@ -42,9 +42,7 @@ class Targets:
     ) -> Opening:
         """For a new launch, `check` first raises whatever would fail the request, so that pins nothing."""
         caller.require("reader", asked.key)
-        resolved = snapshot.targets.peek(asked.reference) or await snapshot.targets.get(
-            asked.reference, partial(self._pin, caller, asked, check)
-        )
+        resolved = await snapshot.targets.get(asked.reference, partial(self._pin, caller, asked, check))
         return Opening(caller, asked.key, resolved)
 
     async def open_without_pinning(self, snapshot: Snapshot, caller: Caller, asked: Asked) -> Opening:
