@@ -48,7 +48,8 @@ async def identify(request: Request, snapshot: Snapshot | None = None) -> Caller
     takes_cookie = is_page(scope)
     if takes_cookie and (cookie := request.cookies.get(COOKIE)):
         database, address = request.app.state.database, headers.client_address(scope)
-        caller = request.state.caller = await run_in_threadpool(sign_ins.caller_of, database, cookie, address)
+        caller = await run_in_threadpool(sign_ins.caller_of, database, cookie, address)
+        request.state.caller = caller
         return caller
     if takes_cookie and "authorization" not in request.headers:
         raise Unauthorized("Sign in to go on.")

@@ -37,7 +37,7 @@ class Memo(Generic[CacheKey, Value]):
 
     def __init__(self, values: MutableMapping[CacheKey, Value]) -> None:
         self.values = values
-        self.peek = values.get
+        self.peek = values.get  # It costs less than awaiting `get`.
         self._loading: WeakValueDictionary[CacheKey, asyncio.Lock] = WeakValueDictionary()
 
     async def get(self, key: CacheKey, load: Callable[[], Awaitable[Value]]) -> Value:

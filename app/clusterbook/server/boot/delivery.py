@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
 from fastapi import Request
 
@@ -12,7 +14,7 @@ from clusterbook.errors import Conflict, Unavailable
 from clusterbook.server import headers
 from clusterbook.server.access import identify, token_of, use_token
 from clusterbook.server.background import repeating
-from clusterbook.server.boot.caches import Caches, Snapshot
+from clusterbook.server.boot.caches import Caches, Memo, Snapshot
 from clusterbook.server.boot.contents import Contents, Opening
 from clusterbook.server.boot.gatherings import Gathering
 from clusterbook.server.boot.payloads import TaskPayload
@@ -28,6 +30,8 @@ from clusterbook.store.roll_call import failures
 from clusterbook.wire.roster import Seat, Selector
 from clusterbook.wire.task_encoder import TaskEncoder
 
+# What the tasks that send one token and one query are answered from, until the audit log grows.
+_Source: TypeAlias = tuple[Credential, Opening, TaskPayload]
 # Seconds: enough for tasks that start together, and too few to hold much that the bounded caches dropped.
 _SOURCE_KEPT_FOR = 1
 
@@ -54,16 +58,6 @@ class Wanted:
             encoder.roster.seat(self.task)
 
 
-@dataclass(slots=True)
-class _Source:
-    """What all tasks are answered from that send one token and query, until the audit log grows."""
-
-    credential: Credential
-    resolved: Resolved
-    payload: TaskPayload
-    gathering: Gathering | None = None
-
-
 class Delivery:
     def __init__(self, database: Database) -> None:
         self.caches = Caches(database)
@@ -72,7 +66,7 @@ class Delivery:
         self.waiters = Waiters(self.caches)
         self.rooms = Rooms(database, self.waiters)
         self.recorder = Recorder(database)
-        self._recent_sources: dict[Hashable, _Source] = {}
+        self._sources: Memo[Hashable, _Source] = Memo({})
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -103,21 +97,33 @@ class Delivery:
         if wanted.task is None:
             return await self._record(wanted, await self._open(wanted, snapshot, request), sent)
         asking = (
-            snapshot,
             sent.get(b"authorization"),
             wanted.key.name,
             wanted.ref,
             wanted.launch,
             wanted.task_form,
+            snapshot,
         )
-        source = self._recent_sources.get(asking) or await self._find_source(
-            asking, wanted, snapshot, request
+        credential, opening, payload = self._sources.peek(asking) or await self._sources.get(
+            asking, partial(self._load_source, asking, wanted, snapshot, request)
         )
-        caller = use_token(request.scope, source.credential)
-        seat = source.payload.encoder.roster.seat(wanted.task)
-        if source.resolved.pin:
-            self.recorder.note(source.resolved.pin, seat, caller.address)
-        return task_reply(source.resolved, source.payload, seat, source.gathering, sent)
+        caller, gathering = use_token(request.scope, credential), None
+        if payload.encoder.roster.has_open_addresses:
+            gathering = await self._gathering(opening, payload.encoder)
+            payload = await self.contents.task_payload(opening, wanted.task_form, gathering)
+        seat = payload.encoder.roster.seat(wanted.task)
+        if opening.resolved.pin:
+            self.recorder.note(opening.resolved.pin, seat, caller.address)
+        return task_reply(opening.resolved, payload, seat, gathering, sent)
+
+    async def _load_source(
+        self, asking: Hashable, wanted: Wanted, snapshot: Snapshot, request: Request
+    ) -> _Source:
+        opening = await self._open(wanted, snapshot, request)
+        payload = await self.contents.task_payload(opening, wanted.task_form)
+        credential = await token_of(request.scope, snapshot)
+        asyncio.get_running_loop().call_later(_SOURCE_KEPT_FOR, self._sources.values.pop, asking)
+        return credential, opening, payload
 
     async def _open(self, wanted: Wanted, snapshot: Snapshot, request: Request) -> Opening:
         caller = await identify(request, snapshot)
@@ -139,21 +145,6 @@ class Delivery:
         if headers.client_has(sent.get(b"if-none-match"), tag):
             return resolved.unchanged(tag)
         return resolved.reply(tag, form or "json", payload.body(gzipped))
-
-    async def _find_source(
-        self, asking: Hashable, wanted: Wanted, snapshot: Snapshot, request: Request
-    ) -> _Source:
-        opening = await self._open(wanted, snapshot, request)
-        credential = await token_of(request.scope, snapshot)
-        payload = await self.contents.task_payload(opening, wanted.task_form)
-        if gathering := await self._gathering(opening, payload.encoder):
-            # This one is not kept, as a new attempt would change it with no audit entry.
-            payload = await self.contents.task_payload(opening, wanted.task_form, gathering)
-            return _Source(credential, opening.resolved, payload, gathering)
-        if asking not in self._recent_sources:
-            self._recent_sources[asking] = _Source(credential, opening.resolved, payload)
-            asyncio.get_running_loop().call_later(_SOURCE_KEPT_FOR, self._recent_sources.pop, asking)
-        return self._recent_sources[asking]
 
     async def _gathering(self, opening: Opening, encoder: TaskEncoder) -> Gathering | None:
         """The attempt whose addresses take the place of the open ones. None if there are no open ones."""
