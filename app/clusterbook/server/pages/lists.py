@@ -7,13 +7,11 @@ from starlette.responses import Response
 
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKind
-from clusterbook.server.pages import hosts as host_pages
 from clusterbook.server.pages.rendering import render
 from clusterbook.store import hosts, launch_lists, records, reviews
 from clusterbook.store.paging import Window
 
 router = APIRouter()
-router.include_router(host_pages.router)
 
 
 @router.get("/")
