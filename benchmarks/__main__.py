@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import boot, chart, features, growth, limits, roll_call, waiters
+from benchmarks import batches, boot, chart, features, growth, limits, roll_call, waiters
 
 OTHERS = {
     "gathering": roll_call.gathering_rows,
@@ -11,6 +11,7 @@ OTHERS = {
     "start": roll_call.start_rows,
     "waiters": waiters.rows,
     "features": features.rows,
+    "batches": batches.rows,
     "growth": growth.rows,
     "limits": limits.rows,
 }

@@ -32,9 +32,9 @@ spec:
 Work = Callable[[], object]
 
 
-def milliseconds(work: Work) -> float:
+def milliseconds(work: Work, runs: int = 3) -> float:
     times = []
-    for _ in range(3):
+    for _ in range(runs):
         started = time.perf_counter()
         work()
         times.append((time.perf_counter() - started) * 1000)
@@ -67,6 +67,7 @@ def _api(server: Server, name: str, tasks: int) -> Iterator[tuple[str, Work]]:
     }
     sources["cluster_spec"] = json.dumps({"worker": inputs.addresses(tasks)})
     sources |= {"tfjob": TFJOB % tasks, "hostlist": "\n".join(inputs.addresses(tasks))}
+    sources["manifest"] = inputs.manifest(name, tasks)
     for form, content in sources.items():
         yield (
             f"API: dry run from {form}",
@@ -75,11 +76,15 @@ def _api(server: Server, name: str, tasks: int) -> Iterator[tuple[str, Work]]:
     for form in ("protobuf", "delimited", "json", "text", "tf_config"):
         yield f"API: a task as {form}", call(server, "GET", f"{path}/tasks/worker/1?launch=run&as={form}")
     yield "API: a launch's board", call(server, "GET", f"{path}/launches/run")
+    yield "API: find a host", call(server, "GET", f"/api/v1/hosts/{inputs.host(1)}")
 
 
-def _pages(server: Server, name: str) -> Iterator[tuple[str, Work]]:
-    for page in ("", "/edit", "/history", "/diff", "/blame", "/launches/run"):
+def _pages(server: Server, name: str, tasks: int) -> Iterator[tuple[str, Work]]:
+    for page in ("", "/edit", "/history", "/diff", "/blame", "/copy", "/launches", "/launches/run"):
         yield f"page: cluster{page}", call(server, "GET", f"/clusters/{name}{page}")
+    replacing = f"/hosts/{inputs.host(1)}/replace?new=spare&only={name}"
+    yield "page: replace a host", call(server, "GET", replacing)
+    yield "page: convert", call(server, "POST", "/convert", files={"file": json.dumps(inputs.cluster(tasks))})
 
 
 def _clients(server: Server, user: Terminal, name: str, tasks: int) -> Iterator[tuple[str, Work]]:
@@ -95,10 +100,14 @@ def _clients(server: Server, user: Terminal, name: str, tasks: int) -> Iterator[
     yield "a bare httpx script, for comparison", partial(run, [sys.executable, "-c", script], check=True)
     file = user.write("cluster.json", inputs.cluster(tasks))
     for command in (
-        ["fetch", name, "--job", "worker", "--index", "1"],
+        ["fetch", name, "--job=worker", "--index=1", "--launch=alone"],
+        ["run", name, "--job=worker", "--index=1", "--launch=alone", "--no-roll-call", "--", "true"],
         ["check", file],
         ["convert", "ServerDef", file],
         ["push", name, file, "--force"],
+        ["apply", user.write("cluster.yaml", inputs.manifest(name, tasks)), "--force"],
+        ["hosts", inputs.host(1)],
+        ["replace-host", inputs.host(1), "spare", name, "--dry-run"],
         *([word, name] for word in ("get", "log", "diff", "blame", "launches")),
         ["--help"],
     ):
@@ -123,7 +132,7 @@ def rows() -> list[list[str]]:
             name = f"bench-{tasks}"
             server.admin.save(name, inputs.cluster(tasks))
             for title, work in itertools.chain(
-                _api(server, name, tasks), _pages(server, name), _clients(server, user, name, tasks)
+                _api(server, name, tasks), _pages(server, name, tasks), _clients(server, user, name, tasks)
             ):
                 results.setdefault(title, []).append(f"{milliseconds(work):,.0f}")
     results["Python's peak memory for a check, in MB"] = [f"{_check_megabytes(tasks):.1f}" for tasks in SIZES]

@@ -2,9 +2,9 @@
 
 import itertools
 import tempfile
-import time
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import closing
+from functools import partial
 
 from sqlalchemy import insert
 
@@ -20,17 +20,25 @@ from tests.support.servers import Server, Terminal
 RECORDS, VERSIONS, ENTRIES = 10_000, 10_000, 1_000_000
 
 
+def database_of(server: Server) -> closing[Database]:
+    return closing(Database(server.folder / "data" / "clusterbook.db"))
+
+
 def _fill(database: Database) -> None:
     for number in range(VERSIONS):
         save(database, Key("clusters", "busy"), inputs.cluster(8, 2222 + number), seen_stamps="*")
     for number in range(RECORDS):
-        save(database, Key("clusters", f"team-{number}"), inputs.cluster(8))
+        save(database, Key("clusters", f"team-{number}"), {"worker": ["gpu7:2222", *inputs.addresses(7)]})
+    grow_audit_log(database, ENTRIES)
+
+
+def grow_audit_log(database: Database, length: int) -> None:
     with database.write() as session:  # In bulk, but chained like any other entry.
         head = session.get_one(Head, 1)
         sequence, previous = head.sequence, head.hash
-        while sequence < ENTRIES:
+        while sequence < length:
             batch = []
-            for _ in range(min(10_000, ENTRIES - sequence)):
+            for _ in range(min(10_000, length - sequence)):
                 sequence += 1
                 entry = {
                     "sequence": sequence,
@@ -63,6 +71,8 @@ def _work(server: Server, scoped_token: str) -> Iterator[tuple[str, Work]]:
         "/clusters/busy/versions",
         "/clusters/busy/diff?base=1",
         "/clusters/busy/blame",
+        "/hosts/unused",
+        "/hosts/gpu7",
         "/audit",
         "/audit?record=busy",
         "/audit?actor=admin&since=2020-01-01",
@@ -72,7 +82,7 @@ def _work(server: Server, scoped_token: str) -> Iterator[tuple[str, Work]]:
     for path in ("/clusters", "/audit"):
         scoped = {"Authorization": f"Bearer {scoped_token}"}
         yield f"API: `{path}`, with a narrow scope", call(server, "GET", f"/api/v1{path}", headers=scoped)
-    for path in ("/", "/clusters/busy", "/clusters/busy/history", "/audit"):
+    for path in ("/", "/clusters/busy", "/clusters/busy/history", "/hosts/gpu7", "/requests", "/audit"):
         yield f"page: `{path}`", call(server, "GET", path)
 
 
@@ -81,7 +91,8 @@ def rows() -> list[list[str]]:
         server.admin.save("busy", inputs.cluster(8, 1))
         token = server.token("reader", scope="bus?")
         small = {title: milliseconds(work) for title, work in _work(server, token)}
-        _fill(Database(Path(folder) / "data" / "clusterbook.db"))
+        with database_of(server) as database:
+            _fill(database)
         table = [
             ["history", "new", f"{VERSIONS:,} versions, {RECORDS:,} clusters, {ENTRIES:,} audit entries"]
         ]
@@ -95,9 +106,6 @@ def rows() -> list[list[str]]:
             (["export", "all.jsonl"], {}),
             (["import", "all.jsonl"], {"CLUSTERBOOK_DATA_DIR": f"{folder}/restored"}),
         ):
-            started = time.perf_counter()
-            operator.run(*command, **variables)
-            table.append(
-                [f"CLI: `{' '.join(command)}`", "", f"{(time.perf_counter() - started) * 1000:,.0f}"]
-            )
+            taken = milliseconds(partial(operator.run, *command, **variables), runs=1)
+            table.append([f"CLI: `{' '.join(command)}`", "", f"{taken:,.0f}"])
     return table

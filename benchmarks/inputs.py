@@ -1,5 +1,6 @@
 """Clusters to measure with."""
 
+import json
 import random
 
 from tests.support.cases import server_def
@@ -9,8 +10,12 @@ OPTIONS = {
 }
 
 
+def host(index: int) -> str:
+    return f"trainer-worker-{index}.ml.svc.cluster.local"
+
+
 def addresses(count: int, port: int = 2222) -> list[str]:
-    return [f"trainer-worker-{index}.ml.svc.cluster.local:{port}" for index in range(count)]
+    return [f"{host(index)}:{port}" for index in range(count)]
 
 
 def launch_addresses(count: int) -> list[str]:
@@ -19,6 +24,10 @@ def launch_addresses(count: int) -> list[str]:
     return [
         f"10.1.{index // 250}.{index % 250 + 1}:{ports.randrange(10_000, 32_000)}" for index in range(count)
     ]
+
+
+def manifest(name: str, count: int, port: int = 2222) -> str:
+    return f"kind: Cluster\nname: {name}\njobs:\n  worker: {json.dumps(addresses(count, port))}\n"
 
 
 def cluster(count: int, port: int = 2222) -> dict:

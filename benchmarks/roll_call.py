@@ -16,6 +16,7 @@ import httpx
 import uvloop
 
 from benchmarks import crowd, inputs, stores
+from benchmarks.features import milliseconds
 from benchmarks.processes import cpu_seconds, own_peak_megabytes, peak_megabytes
 from benchmarks.stores import Store
 from tests.support.servers import CLUSTERBOOK, Server, Terminal, eventually, unique
@@ -138,10 +139,10 @@ def _life(store: Store, size: int) -> list[str]:
     cells = [f"{_cpu(store, step):.2f}" for step in steps[:-1]]
     waits = _boots_beside(launch, boot)
     cells.append(f"{_cpu(store, steps[-1]):.2f}")
-    started = time.perf_counter()
     assert launch.get(launch.path).json()["state"] == "succeeded"
-    board = time.perf_counter() - started
-    return [*cells, f"{board * 1000:.0f} ms", f"median {median(waits):.0f} ms, worst {max(waits):.0f} ms"]
+    for board in (launch.path, launch.path.removeprefix("/api/v1")):
+        cells.append(f"{milliseconds(partial(launch.get, board)):.0f} ms")
+    return [*cells, f"median {median(waits):.0f} ms, worst {max(waits):.0f} ms"]
 
 
 def _boots_beside(launch: Launch, path: str) -> list[float]:
@@ -165,7 +166,8 @@ def _boots_beside(launch: Launch, path: str) -> list[float]:
 def life_rows(sizes: tuple[int, ...] = (1000, 10_000)) -> list[list[str]]:
     crowd.allow_many_connections()
     steps = ("place", "join", "prove", "beat", "exit")
-    table = [["server", "tasks", *(f"{step}, CPU s" for step in steps), "board", "a boot while all beat"]]
+    waits = ("the board", "its page", "a boot while all beat")
+    table = [["server", "tasks", *steps, *waits]]
     for name, store in _clusterbooks():
         table += [[name, f"{size:,}", *_life(store, size)] for size in sizes]
     return table
