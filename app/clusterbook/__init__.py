@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from clusterbook.client.boot import fetch
     from clusterbook.client.task import Task
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BaseRequired",
     "Client",
