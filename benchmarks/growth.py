@@ -10,7 +10,7 @@ from sqlalchemy import insert
 
 from benchmarks import inputs
 from benchmarks.features import Work, call, milliseconds
-from clusterbook.store import audit
+from clusterbook.store.audit_log import audit
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
 from clusterbook.store.tables.audit import AuditEntry, Head

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic import op
 from google.protobuf.message import DecodeError
 
-from clusterbook.store.host_index import pack
+from clusterbook.store.machines.host_index import pack
 from clusterbook.wire.schema import parse
 
 revision = "0003"

@@ -6,7 +6,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from clusterbook.server.app import create_app
-from clusterbook.server.pages.action_names import action_name
+from clusterbook.server.pages.shared.action_names import action_name
 from tests.support.servers import ADMIN_TOKEN
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from clusterbook.errors import Invalid
-from clusterbook.store import audit
-from clusterbook.store.access import Caller
-from clusterbook.store.audit_search import Filter, entries
+from clusterbook.store.audit_log import audit
+from clusterbook.store.audit_log.audit_search import Filter, entries
+from clusterbook.store.callers.access import Caller
 from tests.support.history import ADMIN
 
 TIMES = ("2027-01-30T23:59:59.999999Z", "2027-01-31T00:00:00.000000Z", "2027-01-31T23:59:59.500000Z",

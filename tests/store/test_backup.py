@@ -3,8 +3,9 @@ from contextlib import closing
 import pytest
 
 from clusterbook.errors import ClusterbookError, Conflict
-from clusterbook.store import backup, labels, records
+from clusterbook.store import backup
 from clusterbook.store.database import Database
+from clusterbook.store.definitions import labels, records
 from clusterbook.store.migrate import migrate
 from tests.support.history import ADMIN, RESNET, execute, populate
 from tests.support.servers import Terminal

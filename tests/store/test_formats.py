@@ -10,11 +10,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.store import backup, boards, credentials, fetches, history, records
+from clusterbook.store import backup
+from clusterbook.store.audit_log.verify import verify
+from clusterbook.store.callers import credentials
 from clusterbook.store.database import Database
+from clusterbook.store.definitions import history, records
+from clusterbook.store.launching import boards, fetches
 from clusterbook.store.migrate import migrate
 from clusterbook.store.tables import metadata
-from clusterbook.store.verify import verify
 from clusterbook.wire.json_writer import to_json
 from tests.support.cases import server_def
 from tests.support.history import ADMIN, RESNET, execute, populate, save

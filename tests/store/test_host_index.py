@@ -1,6 +1,6 @@
 from sqlmodel import select
 
-from clusterbook.store import labels
+from clusterbook.store.definitions import labels
 from clusterbook.store.tables.hosts import HostBucket
 from tests.support.cases import hosts
 from tests.support.history import ADMIN, RESNET, save

@@ -4,11 +4,13 @@ import pytest
 from sqlalchemy import text
 
 from clusterbook.errors import Conflict
-from clusterbook.store import boards, fetches, labels, launch_lists, launches, migrate
-from clusterbook.store.access import Caller
+from clusterbook.store import migrate
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
+from clusterbook.store.definitions import labels
+from clusterbook.store.launching import boards, fetches, launch_lists, launches
+from clusterbook.store.launching.roll_call import silence
 from clusterbook.store.names import Key
-from clusterbook.store.roll_call import silence
 from tests.support.history import ADMIN, RESNET, execute, save
 from tests.support.roll_call import Launch, gather
 from tests.support.servers import Server

@@ -3,7 +3,8 @@
 import pytest
 
 from clusterbook.errors import Conflict
-from clusterbook.store import applies, labels, protections
+from clusterbook.store.definitions import labels, protections
+from clusterbook.store.manifests import applies
 from tests.support.history import ADMIN, RESNET
 
 

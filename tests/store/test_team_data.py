@@ -4,10 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from clusterbook.store import backup, labels, protections, reviews, webhooks
-from clusterbook.store.access import Caller
+from clusterbook.store import backup, webhooks
+from clusterbook.store.audit_log.verify import Broken
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
-from clusterbook.store.verify import Broken
+from clusterbook.store.definitions import labels, protections, reviews
 from tests.support.history import ADMIN, RESNET, execute, populate
 
 SECOND = Caller("second", "editor")

@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 
 from clusterbook.errors import Conflict, Unauthorized
-from clusterbook.store import admin_token, audit, backup, credentials, tokens
+from clusterbook.store import backup
+from clusterbook.store.audit_log import audit
+from clusterbook.store.audit_log.verify import Broken, verify
+from clusterbook.store.callers import admin_token, credentials, tokens
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.migrate import migrate
-from clusterbook.store.verify import Broken, verify
 from tests.support.history import execute
 
 FIRST, SECOND = "the-token-of-a-stored-fixture", "a-second-value-of-the-variable"

@@ -4,9 +4,10 @@ from contextlib import closing
 import pytest
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.store import audit, labels, records
+from clusterbook.store.audit_log import audit
+from clusterbook.store.audit_log.verify import Broken, verify
 from clusterbook.store.database import Database
-from clusterbook.store.verify import Broken, verify
+from clusterbook.store.definitions import labels, records
 from tests.support.history import ADMIN, RESNET, execute, populate
 
 

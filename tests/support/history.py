@@ -3,8 +3,10 @@
 from sqlalchemy import text
 
 from clusterbook.definition import importers
-from clusterbook.store import admin_token, archive, fetches, labels, launches, saves, tokens
-from clusterbook.store.access import Caller
+from clusterbook.store.callers import admin_token, tokens
+from clusterbook.store.callers.access import Caller
+from clusterbook.store.definitions import archive, labels, saves
+from clusterbook.store.launching import fetches, launches
 from clusterbook.store.names import Key
 from tests.support.core import as_bytes
 

@@ -11,8 +11,10 @@ from starlette.responses import Response
 
 from clusterbook.cli import main
 from clusterbook.server.boot.delivery import Delivery
-from clusterbook.store import freshness, launches, versions
-from clusterbook.store.roll_call import joining
+from clusterbook.store import freshness
+from clusterbook.store.definitions import versions
+from clusterbook.store.launching import launches
+from clusterbook.store.launching.roll_call import joining
 from clusterbook.store.tables.records import Version
 
 COMMAND = [sys.executable, __file__]

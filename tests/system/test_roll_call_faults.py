@@ -12,11 +12,11 @@ from clusterbook.errors import Unavailable
 from clusterbook.server.background import repeating
 from clusterbook.server.boot import listener
 from clusterbook.server.boot.recorder import Recorder
-from clusterbook.store import fetches, launches
 from clusterbook.store.database import Database
-from clusterbook.store.launches import Pin
+from clusterbook.store.launching import fetches, launches
+from clusterbook.store.launching.launches import Pin
+from clusterbook.store.launching.roll_call import silence
 from clusterbook.store.names import Key
-from clusterbook.store.roll_call import silence
 from clusterbook.wire.roster import Seat
 from tests.support.roll_call import Launch, gather, jobs_in
 from tests.support.servers import Server, Terminal, eventually

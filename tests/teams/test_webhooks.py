@@ -7,7 +7,7 @@ import standardwebhooks
 
 from clusterbook.errors import Invalid
 from clusterbook.server.webhooks import targets
-from clusterbook.store.actions import ACTIONS, SENTENCES
+from clusterbook.store.audit_log.actions import ACTIONS, SENTENCES
 from tests.support.roll_call import Launch, gather
 from tests.support.servers import Server, Terminal, certificate, eventually
 from tests.teams.receivers import SECRET_PATH, Receiver, Tunnel

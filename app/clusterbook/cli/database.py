@@ -15,8 +15,8 @@ from clusterbook.files import replacing
 from clusterbook.text import plural
 
 if TYPE_CHECKING:
+    from clusterbook.store.audit_log.verify import Verified
     from clusterbook.store.database import Database
-    from clusterbook.store.verify import Verified
 
 app = typer.Typer()
 
@@ -63,7 +63,8 @@ def verify(
 
 def recover() -> None:
     """Make a new admin token, straight in the database, for when the last is lost."""
-    from clusterbook.store import migrate, tokens
+    from clusterbook.store import migrate
+    from clusterbook.store.callers import tokens
 
     with _database() as database:
         if migrate.format_of(database) != migrate.newest_format():

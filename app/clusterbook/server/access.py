@@ -12,9 +12,9 @@ from clusterbook.errors import Unauthorized
 from clusterbook.server import headers
 from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.server.paths import is_page
-from clusterbook.store import credentials, sign_ins
-from clusterbook.store.access import Caller
-from clusterbook.store.credentials import Credential
+from clusterbook.store.callers import credentials, sign_ins
+from clusterbook.store.callers.access import Caller
+from clusterbook.store.callers.credentials import Credential
 
 COOKIE = "clusterbook_session"
 

@@ -17,7 +17,7 @@ from clusterbook.errors import ClusterbookError, StorageFull, TooLarge, Unavaila
 from clusterbook.server import headers
 from clusterbook.server.allowances import Allowance, Allowances
 from clusterbook.server.limits import CLIENT_MAY_STALL, MIB
-from clusterbook.server.pages.posts import MAX_FORM_BYTES
+from clusterbook.server.pages.shared.posts import MAX_FORM_BYTES
 from clusterbook.server.paths import is_page
 from clusterbook.wire.limits import check_size
 

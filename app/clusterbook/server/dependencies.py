@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from clusterbook.api_types.common import Kind
 from clusterbook.server.boot.delivery import Delivery
 from clusterbook.server.paths import API, route_path
-from clusterbook.store.access import Caller
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.names import Key
 

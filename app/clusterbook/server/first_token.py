@@ -7,7 +7,7 @@ from pathlib import Path
 from clusterbook.errors import ClusterbookError
 from clusterbook.files import write_privately
 from clusterbook.server.settings import Settings
-from clusterbook.store import admin_token, sign_ins
+from clusterbook.store.callers import admin_token, sign_ins
 from clusterbook.store.database import Database
 
 _NOTICES: dict[admin_token.Outcome, str] = {

@@ -6,7 +6,7 @@ from functools import lru_cache
 from starlette.types import Scope
 
 from clusterbook.errors import Unauthorized
-from clusterbook.store.seen import ANY
+from clusterbook.store.definitions.seen import ANY
 
 PROTOBUF_TYPES = ("application/protobuf", "application/x-protobuf")
 _ENTITY_TAG = re.compile(r'(W/)?"([^"]*)"')

@@ -19,9 +19,9 @@ from sqlalchemy import Connection, LargeBinary, MetaData, Table, exc, select
 
 from clusterbook.errors import ClusterbookError, Conflict
 from clusterbook.store import migrate
+from clusterbook.store.audit_log.verify import Broken, Verified, verify
 from clusterbook.store.database import Database
 from clusterbook.store.tables import metadata
-from clusterbook.store.verify import Broken, Verified, verify
 
 FORMAT = "clusterbook-export"
 FORMAT_VERSION = 2

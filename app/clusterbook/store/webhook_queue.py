@@ -12,10 +12,10 @@ from sqlmodel import Session, col, func, select, update
 
 from clusterbook.api_types.audit import AuditItem
 from clusterbook.api_types.webhooks import DeliveryInfo
-from clusterbook.store import audit
-from clusterbook.store.actions import RECORD_ACTIONS
+from clusterbook.store.audit_log import audit
+from clusterbook.store.audit_log.actions import RECORD_ACTIONS
+from clusterbook.store.callers.scopes import column_within
 from clusterbook.store.database import Database
-from clusterbook.store.scopes import column_within
 from clusterbook.store.tables.audit import AuditEntry, Head
 from clusterbook.store.tables.webhooks import Webhook
 

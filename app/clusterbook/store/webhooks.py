@@ -12,13 +12,13 @@ from clusterbook.api_types.common import Page
 from clusterbook.api_types.webhooks import DeliveryInfo, NewWebhook, WebhookInfo
 from clusterbook.errors import NotFound
 from clusterbook.findings import bad_parameter
-from clusterbook.store import audit
-from clusterbook.store.access import Caller
-from clusterbook.store.actions import ACTIONS, RECORD_ACTIONS
+from clusterbook.store.audit_log import audit
+from clusterbook.store.audit_log.actions import ACTIONS, RECORD_ACTIONS
+from clusterbook.store.callers.access import Caller
+from clusterbook.store.callers.scopes import check_scope
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.paging import FIRST_PAGE, Window
-from clusterbook.store.scopes import check_scope
 from clusterbook.store.tables.audit import Head
 from clusterbook.store.tables.webhooks import Webhook
 from clusterbook.text import listing as listed

@@ -11,7 +11,7 @@ from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.large_bodies import large_body, large_json
 from clusterbook.server.api.parameters import Note, Parameters
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.store import applies
+from clusterbook.store.manifests import applies
 
 router = APIRouter()
 

@@ -10,8 +10,8 @@ from clusterbook.api_types.common import Page
 from clusterbook.server.access import needs
 from clusterbook.server.api.parameters import PageQuery
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.store import audit_search
-from clusterbook.store.actions import ACTIONS, SUBJECTS
+from clusterbook.store.audit_log import audit_search
+from clusterbook.store.audit_log.actions import ACTIONS, SUBJECTS
 
 router = APIRouter()
 

@@ -15,7 +15,7 @@ from clusterbook.server.api.large_bodies import large_json
 from clusterbook.server.api.parameters import NoParameters, Number, PageQuery, Position, ReadQuery
 from clusterbook.server.boot.delivery import Wanted
 from clusterbook.server.dependencies import CurrentCaller, Db, Deliveries, RecordKey
-from clusterbook.store import boards, launch_lists, launches
+from clusterbook.store.launching import boards, launch_lists, launches
 from clusterbook.store.names import Key
 from clusterbook.wire.roster import Selector
 

@@ -14,7 +14,7 @@ from clusterbook.server.api.large_bodies import large_json
 from clusterbook.server.api.parameters import Note, Paged, Parameters, Ref
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey, run_expensive
-from clusterbook.store import history, saves
+from clusterbook.store.definitions import history, saves
 from clusterbook.store.names import LATEST
 
 router = APIRouter()

@@ -12,7 +12,7 @@ from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.large_bodies import large_body, large_json
 from clusterbook.server.api.parameters import Note, Paged, Parameters
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.store import host_replacement, hosts
+from clusterbook.store.machines import host_replacement, hosts
 
 router = APIRouter()
 

@@ -13,7 +13,7 @@ from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.parameters import NoParameters, Number, Parameters, json_body
 from clusterbook.server.api.records import IfMatch
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.store import labels
+from clusterbook.store.definitions import labels
 from clusterbook.store.names import LARGEST_NUMBER
 
 router = APIRouter()

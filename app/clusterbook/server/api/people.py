@@ -9,7 +9,7 @@ from clusterbook.api_types.common import Page
 from clusterbook.server.access import needs
 from clusterbook.server.api.parameters import NoParameters, Paged
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.store import people
+from clusterbook.store.callers import people
 
 router = APIRouter()
 NameOrId = Annotated[str, Path(description="Their name, which is usually their address, or their id.")]

@@ -34,7 +34,7 @@ from clusterbook.server.dependencies import (
     RecordKind,
     run_expensive,
 )
-from clusterbook.store import archive, records, saves
+from clusterbook.store.definitions import archive, records, saves
 from clusterbook.store.names import LATEST
 from clusterbook.store.tables.records import Version
 from clusterbook.wire.formats import MEDIA_TYPES

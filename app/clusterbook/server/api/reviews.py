@@ -21,7 +21,7 @@ from clusterbook.server.api.parameters import (
     json_body,
 )
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.store import protections, reviews
+from clusterbook.store.definitions import protections, reviews
 
 router = APIRouter()
 record_router = APIRouter(prefix="/{name}/requests")

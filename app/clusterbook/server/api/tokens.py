@@ -10,7 +10,7 @@ from clusterbook.server.access import needs
 from clusterbook.server.api.description import body_of, problems
 from clusterbook.server.api.parameters import NoParameters, Paged, Parameters, json_body
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.store import tokens
+from clusterbook.store.callers import tokens
 
 router = APIRouter()
 

@@ -13,8 +13,8 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from clusterbook.server.boot.replies import Resolved
-from clusterbook.store import credentials
-from clusterbook.store.credentials import Credential
+from clusterbook.store.callers import credentials
+from clusterbook.store.callers.credentials import Credential
 from clusterbook.store.database import Database
 from clusterbook.store.freshness import HeadMark, head_reader
 

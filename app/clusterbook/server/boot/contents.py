@@ -11,12 +11,12 @@ from clusterbook.server.boot.caches import Memo, bounded
 from clusterbook.server.boot.gatherings import Gathering
 from clusterbook.server.boot.payloads import RecordPayload, TaskPayload, record_payload
 from clusterbook.server.boot.replies import Resolved
-from clusterbook.store import records
-from clusterbook.store.access import Caller
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
+from clusterbook.store.definitions import records
+from clusterbook.store.launching.roll_call import progress
+from clusterbook.store.launching.roll_call.progress import Progress
 from clusterbook.store.names import Key
-from clusterbook.store.roll_call import progress
-from clusterbook.store.roll_call.progress import Progress
 from clusterbook.wire import formats
 from clusterbook.wire.task_encoder import TaskEncoder
 from clusterbook.wire.topology import RankOrder

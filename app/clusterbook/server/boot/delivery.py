@@ -23,10 +23,10 @@ from clusterbook.server.boot.replies import Reply, Resolved
 from clusterbook.server.boot.rooms import Rooms
 from clusterbook.server.boot.targets import Asked, Targets
 from clusterbook.server.boot.waiters import Hold, Waiters
-from clusterbook.store.credentials import Credential
+from clusterbook.store.callers.credentials import Credential
 from clusterbook.store.database import Database
+from clusterbook.store.launching.roll_call import failures
 from clusterbook.store.names import Key
-from clusterbook.store.roll_call import failures
 from clusterbook.wire.roster import Seat, Selector
 from clusterbook.wire.task_encoder import TaskEncoder
 

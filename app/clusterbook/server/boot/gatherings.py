@@ -2,7 +2,7 @@
 
 from clusterbook.api_types.launches import Peer
 from clusterbook.errors import Conflict
-from clusterbook.store.roll_call.progress import Progress
+from clusterbook.store.launching.roll_call.progress import Progress
 from clusterbook.store.tables.roll_calls import Member
 from clusterbook.wire.task_encoder import TaskEncoder
 

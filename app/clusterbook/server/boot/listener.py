@@ -6,7 +6,7 @@ import time
 from clusterbook.api_types.launches import BEAT_SECONDS
 from clusterbook.errors import Unavailable
 from clusterbook.store.database import Database
-from clusterbook.store.roll_call import silence
+from clusterbook.store.launching.roll_call import silence
 
 
 class Listener:

@@ -11,10 +11,10 @@ from clusterbook.server.boot.caches import Snapshot
 from clusterbook.server.boot.delivery import Delivery
 from clusterbook.server.boot.rooms import Room
 from clusterbook.server.boot.waiters import Hold
+from clusterbook.store.launching.roll_call.joining import Arrival
+from clusterbook.store.launching.roll_call.progress import Progress
+from clusterbook.store.launching.roll_call.reporting import Statement
 from clusterbook.store.names import Key
-from clusterbook.store.roll_call.joining import Arrival
-from clusterbook.store.roll_call.progress import Progress
-from clusterbook.store.roll_call.reporting import Statement
 
 
 @dataclass(slots=True)

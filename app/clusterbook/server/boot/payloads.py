@@ -14,7 +14,7 @@ from clusterbook.api_types.common import Kind
 from clusterbook.api_types.forms import RecordForm, TaskForm
 from clusterbook.api_types.records import VersionDetail
 from clusterbook.definition.importers import MESSAGE_OF
-from clusterbook.store import versions
+from clusterbook.store.definitions import versions
 from clusterbook.store.tables.records import Version
 from clusterbook.wire import formats, task_forms, varint
 from clusterbook.wire.json_writer import to_json

@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections import defaultdict
 
-from clusterbook.store import fetches
 from clusterbook.store.database import Database
-from clusterbook.store.launches import Pin
+from clusterbook.store.launching import fetches
+from clusterbook.store.launching.launches import Pin
 from clusterbook.wire.roster import Seat
 
 _PRUNE_EVERY = 3600

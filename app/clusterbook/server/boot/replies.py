@@ -7,7 +7,7 @@ from starlette.types import Receive, Scope, Send
 
 from clusterbook.api_types.forms import OutputForm
 from clusterbook.server.boot.payloads import Body
-from clusterbook.store.launches import Target
+from clusterbook.store.launching.launches import Target
 from clusterbook.wire import formats
 
 _MEDIA_TYPES = {form: media_type.encode() for form, media_type in formats.MEDIA_TYPES.items()}

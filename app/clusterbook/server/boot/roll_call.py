@@ -18,15 +18,15 @@ from clusterbook.server.boot.contents import Opening
 from clusterbook.server.boot.delivery import Delivery, task_reply
 from clusterbook.server.boot.member_wait import MemberWait
 from clusterbook.server.boot.targets import Asked
-from clusterbook.store import credentials
+from clusterbook.store.callers import credentials
 from clusterbook.store.clock import now
-from clusterbook.store.launches import Pin
+from clusterbook.store.launching.launches import Pin
+from clusterbook.store.launching.roll_call import joining, progress
+from clusterbook.store.launching.roll_call.joining import Arrival, Late
+from clusterbook.store.launching.roll_call.ledger import Plan
+from clusterbook.store.launching.roll_call.progress import Progress
+from clusterbook.store.launching.roll_call.reporting import Statement
 from clusterbook.store.names import Key
-from clusterbook.store.roll_call import joining, progress
-from clusterbook.store.roll_call.joining import Arrival, Late
-from clusterbook.store.roll_call.ledger import Plan
-from clusterbook.store.roll_call.progress import Progress
-from clusterbook.store.roll_call.reporting import Statement
 from clusterbook.store.tables.roll_calls import Member
 from clusterbook.text import printable
 from clusterbook.wire.addresses import is_open

@@ -11,12 +11,12 @@ from clusterbook.server.boot.batcher import Batcher
 from clusterbook.server.boot.listener import Listener
 from clusterbook.server.boot.waiters import Waiters
 from clusterbook.store.database import Database
-from clusterbook.store.launches import Pin
-from clusterbook.store.roll_call import batches, progress
-from clusterbook.store.roll_call.joining import Arrival
-from clusterbook.store.roll_call.ledger import Plan
-from clusterbook.store.roll_call.progress import Progress
-from clusterbook.store.roll_call.reporting import Statement
+from clusterbook.store.launching.launches import Pin
+from clusterbook.store.launching.roll_call import batches, progress
+from clusterbook.store.launching.roll_call.joining import Arrival
+from clusterbook.store.launching.roll_call.ledger import Plan
+from clusterbook.store.launching.roll_call.progress import Progress
+from clusterbook.store.launching.roll_call.reporting import Statement
 
 _SHORTEST_WRITE_PAUSE, _LONGEST_WRITE_PAUSE = 0.03, 0.25
 _READ_PAUSE = 0.005

@@ -10,9 +10,9 @@ import anyio
 from clusterbook.server.boot.caches import Reference, Snapshot
 from clusterbook.server.boot.contents import Contents, Opening
 from clusterbook.server.boot.replies import Resolved
-from clusterbook.store import launches
-from clusterbook.store.access import Caller
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
+from clusterbook.store.launching import launches
 from clusterbook.store.names import LATEST, Key
 from clusterbook.wire.task_encoder import TaskEncoder
 

@@ -12,7 +12,7 @@ from starlette.types import Receive
 from clusterbook.errors import ClusterbookError, Unavailable
 from clusterbook.server import metrics
 from clusterbook.server.boot.caches import Caches, Snapshot
-from clusterbook.store import audit
+from clusterbook.store.audit_log import audit
 from clusterbook.store.names import Key
 
 MAX_WAITERS = 20_000

@@ -19,7 +19,7 @@ from authlib.integrations.starlette_client import OAuth, StarletteOAuth2App
 
 from clusterbook.errors import Unauthorized, Unavailable
 from clusterbook.server.oidc.settings import CALLBACK, OidcSettings
-from clusterbook.store.people import Account
+from clusterbook.store.callers.people import Account
 from clusterbook.text import printable, quote
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from typing import NamedTuple, cast
 
 from clusterbook.api_types.common import Role
 from clusterbook.errors import ClusterbookError
-from clusterbook.store.access import RANKS
-from clusterbook.store.people import Rights
-from clusterbook.store.scopes import SCOPE
+from clusterbook.store.callers.access import RANKS
+from clusterbook.store.callers.people import Rights
+from clusterbook.store.callers.scopes import SCOPE
 from clusterbook.text import quote
 
 _GRANT = re.compile(f"admin|(reader|editor)(:{SCOPE})?")

@@ -11,19 +11,16 @@ from clusterbook.server.pages import (
     hosts,
     launches,
     lists,
-    people,
     profile,
-    protections,
     reference,
     reviews,
     sign_in,
     sign_in_oidc,
-    tokens,
-    webhooks,
 )
+from clusterbook.server.pages.admin import people, protections, tokens, webhooks
 from clusterbook.server.pages.editor import routes as editor
-from clusterbook.server.pages.failures import error_page
-from clusterbook.server.pages.origin import refuse_cross_site
+from clusterbook.server.pages.shared.failures import error_page
+from clusterbook.server.pages.shared.origin import refuse_cross_site
 
 __all__ = ["error_page", "install", "refuse_cross_site"]
 

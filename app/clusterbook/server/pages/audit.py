@@ -8,9 +8,9 @@ from starlette.responses import Response
 from clusterbook.errors import Invalid
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.server.pages.rendering import render
-from clusterbook.store.actions import ACTIONS, RECORD_ACTIONS, SUBJECTS
-from clusterbook.store.audit_search import Filter, entries
+from clusterbook.server.pages.shared.rendering import render
+from clusterbook.store.audit_log.actions import ACTIONS, RECORD_ACTIONS, SUBJECTS
+from clusterbook.store.audit_log.audit_search import Filter, entries
 from clusterbook.store.paging import Window
 
 router = APIRouter()

@@ -18,11 +18,12 @@ from clusterbook.server.pages import picture
 from clusterbook.server.pages.boot_lines import BootLines
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.label_news import label_news
-from clusterbook.server.pages.origin import public_origin
-from clusterbook.server.pages.refs import no_such_version, typed_ref
-from clusterbook.server.pages.rendering import download, expensive, render, root
-from clusterbook.server.pages.rows import ROWS_A_PAGE, Rows, matches, page_of
-from clusterbook.store import boards, launch_lists, launches, records
+from clusterbook.server.pages.shared.origin import public_origin
+from clusterbook.server.pages.shared.refs import no_such_version, typed_ref
+from clusterbook.server.pages.shared.rendering import download, expensive, render, root
+from clusterbook.server.pages.shared.rows import ROWS_A_PAGE, Rows, matches, page_of
+from clusterbook.store.definitions import records
+from clusterbook.store.launching import boards, launch_lists, launches
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
 from clusterbook.wire import formats

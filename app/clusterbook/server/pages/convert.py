@@ -13,9 +13,9 @@ from clusterbook.definition.draft import prepare
 from clusterbook.errors import ClusterbookError, Invalid, TooLarge
 from clusterbook.findings import bad_parameter
 from clusterbook.server.access import needs
-from clusterbook.server.pages.given_file import given_file, upload_context
-from clusterbook.server.pages.posts import Fields, Posted, choice, keep_for_back
-from clusterbook.server.pages.rendering import download, expensive, render
+from clusterbook.server.pages.shared.given_file import given_file, upload_context
+from clusterbook.server.pages.shared.posts import Fields, Posted, choice, keep_for_back
+from clusterbook.server.pages.shared.rendering import download, expensive, render
 from clusterbook.text import quote
 from clusterbook.wire.canonical import canonical
 

@@ -10,11 +10,12 @@ from clusterbook.api_types.hosts import Replacement
 from clusterbook.errors import ClusterbookError, Forbidden, Invalid, NotFound, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db
-from clusterbook.server.pages import meanwhile
-from clusterbook.server.pages.meanwhile import Meanwhile, Seen
-from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
-from clusterbook.server.pages.rendering import expensive, notice, redirect, render
-from clusterbook.store import host_replacement, hosts, records
+from clusterbook.server.pages.shared import meanwhile
+from clusterbook.server.pages.shared.meanwhile import Meanwhile, Seen
+from clusterbook.server.pages.shared.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.shared.rendering import expensive, notice, redirect, render
+from clusterbook.store.definitions import records
+from clusterbook.store.machines import host_replacement, hosts
 from clusterbook.store.names import Key
 from clusterbook.store.paging import Window
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from clusterbook.api_types.reviews import RequestInfo
-from clusterbook.store import history, reviews
-from clusterbook.store.access import Caller
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
+from clusterbook.store.definitions import history, reviews
 from clusterbook.store.names import Key
 
 

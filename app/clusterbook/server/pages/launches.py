@@ -11,9 +11,10 @@ from clusterbook.api_types.launches import Board, by_concern, refresh_seconds
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages import picture
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.server.pages.rows import matches, page_of
-from clusterbook.store import boards, launch_lists, launches, records
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.server.pages.shared.rows import matches, page_of
+from clusterbook.store.definitions import records
+from clusterbook.store.launching import boards, launch_lists, launches
 from clusterbook.store.names import LATEST
 from clusterbook.store.paging import Window
 from clusterbook.wire.topology import Topology

@@ -7,8 +7,10 @@ from starlette.responses import Response
 
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKind
-from clusterbook.server.pages.rendering import render
-from clusterbook.store import hosts, launch_lists, records, reviews
+from clusterbook.server.pages.shared.rendering import render
+from clusterbook.store.definitions import records, reviews
+from clusterbook.store.launching import launch_lists
+from clusterbook.store.machines import hosts
 from clusterbook.store.paging import Window
 
 router = APIRouter()

@@ -10,14 +10,14 @@ from clusterbook.definition.importers import Imported
 from clusterbook.errors import Forbidden, Invalid, NotFound, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages import meanwhile
 from clusterbook.server.pages.editor import controls, form
 from clusterbook.server.pages.label_news import label_news
-from clusterbook.server.pages.meanwhile import Meanwhile
-from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
-from clusterbook.server.pages.refs import no_such_version, typed_ref
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.store import records, saves
+from clusterbook.server.pages.shared import meanwhile
+from clusterbook.server.pages.shared.meanwhile import Meanwhile
+from clusterbook.server.pages.shared.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.shared.refs import no_such_version, typed_ref
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.store.definitions import records, saves
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
 from clusterbook.store.tables.records import Version

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.server.access import identify, needs
-from clusterbook.server.pages.rendering import render
+from clusterbook.server.pages.shared.rendering import render
 
 router = APIRouter()
 

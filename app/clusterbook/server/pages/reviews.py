@@ -11,11 +11,11 @@ from clusterbook.errors import ClusterbookError, Conflict, Forbidden, Invalid, N
 from clusterbook.findings import bad_parameter
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages.meanwhile import saves_between
-from clusterbook.server.pages.posts import Fields, Posted, choice
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.server.pages.rows import page_of
-from clusterbook.store import history, labels, records, reviews
+from clusterbook.server.pages.shared.meanwhile import saves_between
+from clusterbook.server.pages.shared.posts import Fields, Posted, choice
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.server.pages.shared.rows import page_of
+from clusterbook.store.definitions import history, labels, records, reviews
 from clusterbook.store.names import LATEST, Key, check_label, ref_number
 from clusterbook.store.paging import Window
 

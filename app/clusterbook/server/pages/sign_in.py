@@ -10,11 +10,11 @@ from clusterbook.errors import ClusterbookError, Unauthorized, Unavailable
 from clusterbook.server.access import COOKIE, needs
 from clusterbook.server.dependencies import Db
 from clusterbook.server.oidc.settings import oidc_settings
-from clusterbook.server.pages.action_names import action_name
-from clusterbook.server.pages.origin import is_https
-from clusterbook.server.pages.posts import Fields, Posted
-from clusterbook.server.pages.rendering import redirect, render, root
-from clusterbook.store import sign_ins
+from clusterbook.server.pages.shared.action_names import action_name
+from clusterbook.server.pages.shared.origin import is_https
+from clusterbook.server.pages.shared.posts import Fields, Posted
+from clusterbook.server.pages.shared.rendering import redirect, render, root
+from clusterbook.store.callers import sign_ins
 
 # Browsers read a second slash or a backslash as the start of another host, and skip tabs and newlines.
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")

@@ -15,9 +15,9 @@ from clusterbook.server.access import COOKIE, needs
 from clusterbook.server.dependencies import Db
 from clusterbook.server.oidc import roles
 from clusterbook.server.oidc.settings import CALLBACK, OidcSettings, oidc_settings
-from clusterbook.server.pages.rendering import HEADERS, redirect, render
+from clusterbook.server.pages.shared.rendering import HEADERS, redirect, render
 from clusterbook.server.pages.sign_in import Next, local_path, set_cookie, sign_in_page
-from clusterbook.store import people, sign_ins
+from clusterbook.store.callers import people, sign_ins
 
 # The browser holds an attempt in a cookie that is named by its state, so several tabs can sign in at once.
 _ATTEMPT_COOKIE = "clusterbook_oidc_"

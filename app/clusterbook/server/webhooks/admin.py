@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from clusterbook.api_types.webhooks import DeliveryInfo, NewWebhook
 from clusterbook.server.webhooks import events
 from clusterbook.store import webhook_queue, webhooks
-from clusterbook.store.access import Caller
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from clusterbook.api_types.audit import AuditItem
 from clusterbook.api_types.webhooks import Event
-from clusterbook.store.actions import RECORD_ACTIONS, SENTENCES
+from clusterbook.store.audit_log.actions import RECORD_ACTIONS, SENTENCES
 from clusterbook.store.clock import now
 from clusterbook.text import printable
 

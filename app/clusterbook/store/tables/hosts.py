@@ -1,4 +1,4 @@
-"""Where each host is used. store/host_index.py says how it is kept."""
+"""Where each host is used. store/machines/host_index.py says how it is kept."""
 
 from sqlalchemy import Index
 from sqlmodel import Field, SQLModel

@@ -7,13 +7,13 @@ from clusterbook.errors import NotFound
 from clusterbook.server.pages.editor import form
 from clusterbook.server.pages.editor.clashes import Clash, Clashes, Side
 from clusterbook.server.pages.editor.merge import Content, merge
-from clusterbook.server.pages.meanwhile import seen_fields, seen_in
-from clusterbook.server.pages.posts import Fields
-from clusterbook.store import records
-from clusterbook.store.access import Caller
+from clusterbook.server.pages.shared.meanwhile import seen_fields, seen_in
+from clusterbook.server.pages.shared.posts import Fields
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
+from clusterbook.store.definitions import records
+from clusterbook.store.definitions.saves import Saved
 from clusterbook.store.names import Key
-from clusterbook.store.saves import Saved
 from clusterbook.wire.schema import new
 
 _SIDES: tuple[Side, ...] = ("mine", "theirs")

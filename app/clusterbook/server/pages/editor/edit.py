@@ -8,17 +8,17 @@ from typing import Any
 from clusterbook.api_types.common import Finding, Kind, Strategy
 from clusterbook.definition.draft import prepare
 from clusterbook.errors import BaseRequired, Forbidden, Invalid, NotFound, Stale, TooLarge
-from clusterbook.server.pages import meanwhile
 from clusterbook.server.pages.editor import form, jobs
 from clusterbook.server.pages.editor.catching_up import catch_up
 from clusterbook.server.pages.editor.clashes import Clashes
 from clusterbook.server.pages.editor.filter_drift import drifted
 from clusterbook.server.pages.editor.loading import Loaded, load
-from clusterbook.server.pages.given_file import given_file
-from clusterbook.server.pages.posts import Fields, choice
-from clusterbook.store import records, saves
-from clusterbook.store.access import Caller
+from clusterbook.server.pages.shared import meanwhile
+from clusterbook.server.pages.shared.given_file import given_file
+from clusterbook.server.pages.shared.posts import Fields, choice
+from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
+from clusterbook.store.definitions import records, saves
 from clusterbook.store.names import Key, check_text
 from clusterbook.store.tables.records import Version
 

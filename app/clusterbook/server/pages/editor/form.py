@@ -11,7 +11,7 @@ from clusterbook.findings import Report
 from clusterbook.server.pages.editor import jobs
 from clusterbook.server.pages.editor.controls import BY_POINTER, CONFIG, FILTERS
 from clusterbook.server.pages.editor.filter_lines import read_filters, write_filters
-from clusterbook.server.pages.posts import Fields
+from clusterbook.server.pages.shared.posts import Fields
 from clusterbook.wire import formats, json_reader
 from clusterbook.wire.schema import Message, new
 

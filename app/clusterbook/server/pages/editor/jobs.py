@@ -9,7 +9,7 @@ from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
 from clusterbook.server.pages.editor.address_lines import read_addresses, write_addresses
 from clusterbook.server.pages.editor.open_jobs import OpenJob, open_job
-from clusterbook.server.pages.posts import Fields
+from clusterbook.server.pages.shared.posts import Fields
 from clusterbook.text import quote
 from clusterbook.wire import json_reader, json_syntax
 from clusterbook.wire.json_writer import to_json

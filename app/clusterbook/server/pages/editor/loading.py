@@ -12,8 +12,8 @@ from clusterbook.definition.manifests import Manifest, read_manifests
 from clusterbook.errors import Invalid
 from clusterbook.findings import bad_parameter
 from clusterbook.server.pages.editor import form, jobs
-from clusterbook.server.pages.given_file import GivenFile
-from clusterbook.server.pages.posts import Fields, choice
+from clusterbook.server.pages.shared.given_file import GivenFile
+from clusterbook.server.pages.shared.posts import Fields, choice
 from clusterbook.text import listing, plural, quote
 from clusterbook.wire import formats
 from clusterbook.wire.json_syntax import decode_text

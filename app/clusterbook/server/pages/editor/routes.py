@@ -14,11 +14,11 @@ from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.editor import controls, jobs
 from clusterbook.server.pages.editor.address_lines import write_addresses
 from clusterbook.server.pages.editor.edit import Edit, fingerprint, opening_fields
-from clusterbook.server.pages.given_file import upload_context
-from clusterbook.server.pages.posts import Posted, keep_for_back
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.server.pages.rows import page_of
-from clusterbook.store import records
+from clusterbook.server.pages.shared.given_file import upload_context
+from clusterbook.server.pages.shared.posts import Posted, keep_for_back
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.server.pages.shared.rows import page_of
+from clusterbook.store.definitions import records
 from clusterbook.store.names import Key
 from clusterbook.store.paging import MAX_LIMIT, Window
 

@@ -6,10 +6,10 @@ from starlette.responses import Response
 from clusterbook.errors import Forbidden, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages import meanwhile
-from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.store import archive, records
+from clusterbook.server.pages.shared import meanwhile
+from clusterbook.server.pages.shared.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.store.definitions import archive, records
 from clusterbook.store.names import Key
 
 RESTORED = notice("restored", "Restored from the archive.")

@@ -7,11 +7,11 @@ from clusterbook.definition.diff import renumbered
 from clusterbook.errors import Invalid, NotFound
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages.meanwhile import saves_between
-from clusterbook.server.pages.refs import typed_ref
-from clusterbook.server.pages.rendering import expensive, render
-from clusterbook.server.pages.rows import matches, page_of
-from clusterbook.store import history, records
+from clusterbook.server.pages.shared.meanwhile import saves_between
+from clusterbook.server.pages.shared.refs import typed_ref
+from clusterbook.server.pages.shared.rendering import expensive, render
+from clusterbook.server.pages.shared.rows import matches, page_of
+from clusterbook.store.definitions import history, records
 
 router = APIRouter()
 

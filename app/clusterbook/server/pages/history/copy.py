@@ -6,10 +6,10 @@ from starlette.responses import Response
 from clusterbook.errors import ClusterbookError, Conflict, Forbidden, Invalid
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
-from clusterbook.server.pages.refs import typed_ref
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.store import records, saves
+from clusterbook.server.pages.shared.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.shared.refs import typed_ref
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.store.definitions import records, saves
 from clusterbook.store.names import Key
 
 COPIED = notice("copied", "This is the copy. It has no labels, and a history of its own.")

@@ -7,12 +7,12 @@ from clusterbook.definition.diff import renumbered
 from clusterbook.errors import ClusterbookError, Invalid, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
-from clusterbook.server.pages import meanwhile
-from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
-from clusterbook.server.pages.refs import typed_ref
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.server.pages.rows import page_of
-from clusterbook.store import history, records, saves
+from clusterbook.server.pages.shared import meanwhile
+from clusterbook.server.pages.shared.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.shared.refs import typed_ref
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.server.pages.shared.rows import page_of
+from clusterbook.store.definitions import history, records, saves
 from clusterbook.store.names import Key
 
 ROLLED_BACK = notice("rolled-back", "Rolled back, as a new version.")

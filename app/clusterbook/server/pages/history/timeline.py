@@ -7,12 +7,12 @@ from clusterbook.errors import ClusterbookError, Forbidden, Invalid, NeedsReview
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.label_news import label_news
-from clusterbook.server.pages.meanwhile import since, versions_seen
-from clusterbook.server.pages.posts import Fields, Posted, keep_for_back
-from clusterbook.server.pages.refs import typed_ref
-from clusterbook.server.pages.rendering import expensive, notice, path_of, redirect, render
-from clusterbook.store import history, labels, records
-from clusterbook.store.labels import Expected
+from clusterbook.server.pages.shared.meanwhile import since, versions_seen
+from clusterbook.server.pages.shared.posts import Fields, Posted, keep_for_back
+from clusterbook.server.pages.shared.refs import typed_ref
+from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
+from clusterbook.store.definitions import history, labels, records
+from clusterbook.store.definitions.labels import Expected
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.paging import Window
 

@@ -1,0 +1,1 @@
+"""What the pages share: rendering, reading forms, and showing errors."""

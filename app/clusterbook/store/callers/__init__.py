@@ -1,0 +1,1 @@
+"""Who may do what: roles and scopes, tokens, people and their sign-ins."""

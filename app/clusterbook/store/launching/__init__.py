@@ -1,0 +1,1 @@
+"""Launches: their pins, roll calls and boards."""

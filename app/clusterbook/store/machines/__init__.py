@@ -1,0 +1,1 @@
+"""Finds where a host is used, and replaces it."""

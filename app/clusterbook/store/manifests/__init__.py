@@ -1,0 +1,1 @@
+"""Makes the stored records match a set of manifests."""
