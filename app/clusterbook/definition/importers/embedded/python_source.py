@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from clusterbook.definition.importers.embedded.python_variables import read_variables
 from clusterbook.wire.json_syntax import object_of
-from clusterbook.wire.limits import MAX_DEPTH, MAX_VALUES, check_value_count, too_deep
+from clusterbook.wire.limits import MAX_DEPTH, MAX_VALUES, check_task_count, check_value_count, too_deep
 
 _FILENAME = "<clusterbook input>"
 # The parser warns of odd escapes in the source, which are no concern of ours.
 warnings.filterwarnings("ignore", module=_FILENAME)
 
 _STRING_OR_SPACE = re.compile(r""""[^"\n]*+"|'[^'\n]*+'|\s++""")
+_END_OF_ADDRESS = re.compile(r""":[0-9]++["']""")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _KEEP_THEIR_ARGUMENT = ("ClusterSpec", "dumps", "dict", "OrderedDict", "list", "tuple")
 
@@ -31,6 +32,7 @@ def parse(text: str) -> "Source | None":
     # A syntax tree takes hundreds of bytes for each character outside strings.
     if len(_STRING_OR_SPACE.sub("", text)) > MAX_VALUES // 2:
         return None
+    check_task_count(len(_END_OF_ADDRESS.findall(text)) // 2)  # A program may list each address twice.
     try:
         return Source(ast.parse(textwrap.dedent(text), _FILENAME))
     except (SyntaxError, ValueError, RecursionError, MemoryError):

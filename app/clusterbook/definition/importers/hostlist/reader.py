@@ -15,7 +15,7 @@ from clusterbook.errors import Invalid
 from clusterbook.findings import Report, refusal
 from clusterbook.text import line_and_column, quote
 from clusterbook.wire.json_syntax import UNREADABLE, decode_loosely, not_unicode, syntax_error
-from clusterbook.wire.limits import check_task_count, check_value_count
+from clusterbook.wire.limits import MAX_TASKS, check_task_count, check_value_count
 from clusterbook.wire.placeholders import find_placeholder
 from clusterbook.wire.schema import Message, new
 from clusterbook.wire.topology import Topology, add_job
@@ -82,6 +82,7 @@ def _fault(line: int, text: str, problem: str, column: int = 1) -> Invalid:
 def _checked_entries(number: int, line: str, unquoted: str) -> list[str]:
     if PLAIN_HOST.fullmatch(line) and not why_word_is_no_host(line) and not line.endswith(":"):
         return [line]  # As on most lines, which this keeps quick.
+    check_task_count(len(line.split(maxsplit=2 * MAX_TASKS + 1)) // 2)  # Every other word may be a "|".
     if find_placeholder(line):
         return []  # `expand_line` names it.
     if problem := why_line_is_no_hosts(line):
