@@ -46,8 +46,8 @@ def test_odd_characters_in_any_text_parameter_never_break_the_server(server, nam
                     continue
                 for odd in ("%00", "a%00b", "%ED%A0%80", "%FF", "%C2%B2", "%25", "9" * 5000, "%0D%0Ax:y"):
                     usual = {"name": name, "job": "worker", "message": "ServerDef", "label": "a", "id": "a"}
-                    numbers = {"index": 0, "rank": 0, "number": 1}
-                    url = path.format_map(numbers | usual | {parameter["name"]: odd})
+                    others = {"host": "a", "index": 0, "rank": 0, "number": 1}
+                    url = path.format_map(others | usual | {parameter["name"]: odd})
                     query = f"?{parameter['name']}={odd}" if parameter["in"] == "query" else ""
                     answer = server.admin.request(
                         method, server.url + url + query, content='{"worker": ["a:1"]}'
