@@ -30,8 +30,8 @@ def show(title: str, rows: list[list[str]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks")
     parser.add_argument("--only", action="append", choices=["boot", *OTHERS])
-    parser.add_argument("--runs", type=int, default=3, help="of each boot case, whose median counts")
-    parser.add_argument("--seconds", type=int, default=2, help="of each run")
+    parser.add_argument("--runs", type=int, default=5, help="of each boot case, whose median counts")
+    parser.add_argument("--seconds", type=int, default=1, help="of each run")
     parser.add_argument("--chart", type=Path, help="write the boot fetch's chart here, as SVG")
     arguments = parser.parse_args()
     for name in arguments.only or ["boot", *OTHERS]:

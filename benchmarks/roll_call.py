@@ -163,13 +163,13 @@ def _boots_beside(launch: Launch, path: str) -> list[float]:
     return times
 
 
-def life_rows(sizes: tuple[int, ...] = (1000, 10_000)) -> list[list[str]]:
+def life_rows(size: int = 10_000) -> list[list[str]]:
     crowd.allow_many_connections()
     steps = ("place", "join", "prove", "beat", "exit")
     waits = ("the board", "its page", "a boot while all beat")
-    table = [["server", "tasks", *steps, *waits]]
+    table = [[f"{size:,} tasks", *steps, *waits]]
     for name, store in _clusterbooks():
-        table += [[name, f"{size:,}", *_life(store, size)] for size in sizes]
+        table.append([name, *_life(store, size)])
     return table
 
 

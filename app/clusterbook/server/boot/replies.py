@@ -12,7 +12,7 @@ from clusterbook.wire import formats
 
 _MEDIA_TYPES = {form: media_type.encode() for form, media_type in formats.MEDIA_TYPES.items()}
 # Copying this much costs less than a second write to the socket.
-_JOINED_UP_TO = 16 * 1024
+_JOINED_UP_TO = 64 * 1024
 
 HeaderList: TypeAlias = list[tuple[bytes, bytes]]
 
