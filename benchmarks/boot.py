@@ -60,7 +60,7 @@ def measure(runs: int, seconds: int) -> Rates:
 
 
 def rows(rates: Rates) -> list[list[str]]:
-    table = [["encoding", "tasks", "times Consul", "on granian", *next(iter(rates.values()))]]
+    table = [["encoding", "tasks", "times Consul", "the same on granian", *next(iter(rates.values()))]]
     for (encoding, tasks), by_store in rates.items():
         ours = (by_store["Clusterbook"], by_store["Clusterbook on granian"])
         ratios = (f"**{rate / by_store['Consul']:.3g}**" for rate in ours)

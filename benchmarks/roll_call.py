@@ -166,8 +166,8 @@ def _boots_beside(launch: Launch, path: str) -> list[float]:
 def life_rows(size: int = 10_000) -> list[list[str]]:
     crowd.allow_many_connections()
     steps = ("place", "join", "prove", "beat", "exit")
-    waits = ("the board", "its page", "a boot while all beat")
-    table = [[f"{size:,} tasks", *steps, *waits]]
+    timed = ("the board", "its page", "a boot while all beat")
+    table = [[f"{size:,} tasks", *steps, *timed]]
     for name, store in _clusterbooks():
         table.append([name, *_life(store, size)])
     return table
