@@ -99,9 +99,10 @@ def _clients(server: Server, user: Terminal, name: str, tasks: int) -> Iterator[
     script = f"import httpx; httpx.get({url!r}, headers={headers!r}).raise_for_status()"
     yield "a bare httpx script, for comparison", partial(run, [sys.executable, "-c", script], check=True)
     file = user.write("cluster.json", inputs.cluster(tasks))
+    task = [name, "--job=worker", "--index=1", "--launch=alone"]
     for command in (
-        ["fetch", name, "--job=worker", "--index=1", "--launch=alone"],
-        ["run", name, "--job=worker", "--index=1", "--launch=alone", "--no-roll-call", "--", "true"],
+        ["fetch", *task],
+        ["run", *task, "--no-roll-call", "--no-tf-config", "--", "true"],
         ["check", file],
         ["convert", "ServerDef", file],
         ["push", name, file, "--force"],
