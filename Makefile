@@ -8,7 +8,7 @@ run: .venv/.run
 	$(BIN)/clusterbook serve
 
 test: .venv/.dev .venv/oidc/.installed
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

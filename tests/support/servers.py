@@ -32,9 +32,14 @@ def unique(prefix="c"):
 
 
 def free_port():
-    """Below Linux's ephemeral range, where no outgoing connection can take it before it is bound."""
+    """One that nothing else will take before it is bound.
+
+    So it is below the ranges of `clusterbook run` and of outgoing connections, in this test process's share.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     while True:
-        port = random.SystemRandom().randrange(10_000, 32_000)
+        port = random.SystemRandom().randrange(10_000 + worker, 20_000, workers)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
