@@ -96,3 +96,11 @@ def test_a_copy_is_of_the_version_that_was_shown_and_overwrites_nothing(browse, 
     copy = site.admin.get(f"/clusters/{name}-trial").json()
     assert all(copy[key] == first[key] for key in ("version", "sha256", "strategy", "profile"))
     assert copy["message"] == "For a trial"
+
+
+def test_moving_a_label_is_advised_only_when_the_newest_version_has_left_the_host(admin, api, name):
+    api.save(name, {"worker": [f"{name}-old:2222"]})
+    api.put(f"/clusters/{name}/labels/prod", json={"version": 1})
+    for address, is_advised in ((f"{name}-old:2223", False), (f"{name}-new:2222", True)):
+        api.save(name, {"worker": [address]})
+        assert ("move the label" in admin.get(f"/hosts/{name}-old").text) == is_advised
