@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any, Literal
 
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from clusterbook.errors import Forbidden, NeedsReview, NotFound, Stale
 from clusterbook.findings import bad_parameter
@@ -139,11 +140,16 @@ def outdate_requests(
     session: Session, caller: Caller, key: Key, reason: str, label: str | None = None
 ) -> dict[str, Any]:
     """Closes the open requests for that label, or for all. Returns what the audit entry must say of them."""
-    query = select(LabelRequest).where(versions.belongs(LabelRequest, key), LabelRequest.state == "open")
-    rows = [row for row in session.exec(query) if label in (None, row.label)]
+    rows = [row for row in session.exec(open_requests(key)) if label in (None, row.label)]
     for row in rows:
         row.state, row.closed_by, row.closed_at, row.reply = "outdated", caller.name, now(), reason
-    return {"outdates": sorted(row.id for row in rows)} if rows else {}
+    return {"outdates": [row.id for row in rows]} if rows else {}
+
+
+def open_requests(key: Key) -> SelectOfScalar[LabelRequest]:
+    """The query for the record's open requests, oldest first."""
+    query = select(LabelRequest).where(versions.belongs(LabelRequest, key), LabelRequest.state == "open")
+    return query.order_by(col(LabelRequest.id))
 
 
 def version_of(session: Session, key: Key, label: str) -> int | None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 from sqlmodel import Session, and_, col, func, or_, select
-from sqlmodel.sql.expression import SelectOfScalar
 
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.launches import LaunchInfo
@@ -47,23 +46,20 @@ def open_request(
     message: str = "",
     expected: labels.Expected = "any",
 ) -> RequestInfo:
+    """Opens a request, or returns the open one for the same move."""
     caller.require("editor", key)
     with database.write() as session:
         number = versions.find(session, key, ref).number
         labels.require_expected(session, key, label, expected)
-        return ask(session, caller, key, label, number, message)
-
-
-def ask(session: Session, caller: Caller, key: Key, label: str, number: int, message: str) -> RequestInfo:
-    """Opens a request, or returns the open one for the same move."""
-    caller.require("editor", key)
-    check_text("message", message)
-    before = labels.version_of(session, key, label)
-    if before == number:
-        raise Conflict(f'The label "{label}" of the {key} names version {number} already.')
-    same_move = _open_requests(key).where(LabelRequest.label == label, LabelRequest.version == number)
-    row = session.exec(same_move).first()
-    return _info(row or ask_all(session, caller, [Asking(key, label, before, number, message)])[0])
+        check_text("message", message)
+        before = labels.version_of(session, key, label)
+        if before == number:
+            raise Conflict(f'The label "{label}" of the {key} names version {number} already.')
+        same_move = labels.open_requests(key).where(
+            LabelRequest.label == label, LabelRequest.version == number
+        )
+        row = session.exec(same_move).first()
+        return _info(row or ask_all(session, caller, [Asking(key, label, before, number, message)])[0])
 
 
 def ask_all(session: Session, caller: Caller, askings: Sequence[Asking]) -> list[LabelRequest]:
@@ -202,7 +198,8 @@ def standing(database: Database, caller: Caller, key: Key) -> tuple[set[str], li
     """The record's protected labels, and its open requests."""
     caller.require("reader", key)
     with database.read() as session:
-        return protections.labels_of(session, key), [_info(row) for row in session.exec(_open_requests(key))]
+        waiting = [_info(row) for row in session.exec(labels.open_requests(key))]
+        return protections.labels_of(session, key), waiting
 
 
 def running_launches(database: Database, caller: Caller, key: Key) -> list[LaunchInfo]:
@@ -210,11 +207,6 @@ def running_launches(database: Database, caller: Caller, key: Key) -> list[Launc
     caller.require("reader", key)
     with database.read() as session:
         return launch_lists.running(session, key) if key.kind == "clusters" else []
-
-
-def _open_requests(key: Key) -> SelectOfScalar[LabelRequest]:
-    query = select(LabelRequest).where(versions.belongs(LabelRequest, key), LabelRequest.state == "open")
-    return query.order_by(col(LabelRequest.id))
 
 
 def _find(session: Session, key: Key, request_id: int) -> LabelRequest:
