@@ -51,7 +51,7 @@ def test_spliced_bytes_equal_a_fresh_encoding(value):
         assert served == canonical(expected)
         for payload in payloads:
             fresh = formats.write(expected, payload.form)
-            plain, gzipped = (payload.body(encoder.own_fields(seat), flag) for flag in (False, True))
+            plain, gzipped = (payload.body(seat, flag) for flag in (False, True))
             assert plain.shared + plain.own == gzip.decompress(gzipped.shared + gzipped.own) == fresh
             assert plain.sha256 == gzipped.sha256 == hashlib.sha256(fresh).hexdigest()
         assert stored_bytes(served, hashlib.sha256(made.body).hexdigest()) == made.body

@@ -53,7 +53,9 @@ async def identify(request: Request, snapshot: Snapshot | None = None) -> Caller
         return caller
     if takes_cookie and "authorization" not in request.headers:
         raise Unauthorized("Sign in to go on.")
-    return use_token(scope, await token_of(scope, snapshot))
+    caller = credentials.caller_of(await token_of(scope, snapshot), headers.client_address(scope))
+    scope["state"]["caller"] = caller  # This is `request.state.caller`, set at less cost.
+    return caller
 
 
 async def token_of(scope: Scope, snapshot: Snapshot | None) -> Credential:
@@ -63,8 +65,7 @@ async def token_of(scope: Scope, snapshot: Snapshot | None) -> Credential:
     return await caches.credential(snapshot or await caches.snapshot(), secret)
 
 
-def use_token(scope: Scope, credential: Credential) -> Caller:
-    """Refuses a token that has expired, which no cache would notice."""
-    caller = credentials.caller_of(credential, headers.client_address(scope))
-    scope["state"]["caller"] = caller  # This is `request.state.caller`, set at less cost.
-    return caller
+def use_again(scope: Scope, credential: Credential) -> None:
+    """For a token that `identify` has let in under this snapshot. It may have expired since."""
+    credentials.require_unexpired(credential)
+    scope["state"]["caller"] = credential.caller

@@ -16,8 +16,9 @@ from starlette.types import Receive, Scope, Send
 
 from clusterbook import __version__
 from clusterbook.errors import ClusterbookError
-from clusterbook.server import api, pages
+from clusterbook.server import api, metrics, pages
 from clusterbook.server.access import admit, identify
+from clusterbook.server.background import repeating
 from clusterbook.server.boot.delivery import Delivery
 from clusterbook.server.boot.shortcut import BootShortcut
 from clusterbook.server.dependencies import EXPENSIVE_AT_ONCE
@@ -104,7 +105,11 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, Delivery]]:
     delivery = Delivery(database)
     database.after_commit = lambda: loop.call_soon_threadsafe(delivery.waiters.look_now)
     stopping = Stopping(lambda: loop.call_soon_threadsafe(delivery.waiters.release_all))
-    async with delivery.running(), sending_webhooks(database, app.state.settings.public_url):
+    async with (
+        delivery.running(),
+        sending_webhooks(database, app.state.settings.public_url),
+        repeating("counting requests", metrics.count, pause=0.25),
+    ):
         yield {"delivery": delivery}  # The engine copies this into each request's `scope["state"]`.
         stopping.requests_are_done()
     database.after_commit = lambda: None

@@ -2,9 +2,8 @@
 
 import os
 import re
-from functools import cache
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 from prometheus_client import (
     REGISTRY,
@@ -29,16 +28,25 @@ _durations = Histogram(
 waiters = Gauge("clusterbook_waiters", "Requests held by wait=.", multiprocess_mode="livesum")
 
 
+# How long each request took, by method, route and status. None is for one that asked to wait.
+_uncounted: defaultdict[tuple[str, str, int], list[float | None]] = defaultdict(list)
+
+
 def observe(method: str, route: str, status: int, seconds: float | None) -> None:
-    count, duration = _series(method if method in _METHODS else "other", route, status)
-    count.inc()
-    if seconds is not None:
-        duration.observe(seconds)
+    """Only notes it, since counting requests one by one would cost a tenth of a boot fetch."""
+    _uncounted[method, route, status].append(seconds)
 
 
-@cache
-def _series(method: str, route: str, status: int) -> tuple[Any, Any]:
-    return _requests.labels(method, route, status), _durations.labels(method, route)
+async def count() -> None:
+    """Brings the metrics up to date. It must run on the event loop, as `observe` does."""
+    while _uncounted:
+        (method, route, status), times = _uncounted.popitem()
+        method = method if method in _METHODS else "other"
+        _requests.labels(method, route, status).inc(len(times))
+        durations = _durations.labels(method, route)
+        for seconds in times:
+            if seconds is not None:
+                durations.observe(seconds)
 
 
 def exposition() -> bytes:

@@ -50,6 +50,10 @@ def join_replicas(replicas: Iterable[str]) -> str:
     return _BETWEEN_REPLICAS.join(replicas)
 
 
+def has_replicas(address: str) -> bool:
+    return _BETWEEN_REPLICAS in address
+
+
 def replica_count(address: str) -> int:
     """1 for a task without replicas."""
     return address.count(_BETWEEN_REPLICAS) + 1

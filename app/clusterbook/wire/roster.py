@@ -76,6 +76,8 @@ class _Job:
         return Seat(self.name, index, replica, self.first_rank(added) + position, self.addresses[stored])
 
     def position(self, index: int, added: int) -> int:
+        if 0 <= index <= self._last and self.indices[index] == index:  # As in any job without gaps.
+            return index
         position = bisect_left(self.indices, index)
         if position < len(self.indices) and self.indices[position] == index:
             return position

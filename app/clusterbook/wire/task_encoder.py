@@ -9,21 +9,16 @@ Fields are written by number, so a task's bytes are the stored ones with its own
 import hashlib
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TypeAlias
 
 from clusterbook.errors import Conflict
 from clusterbook.wire import varint
-from clusterbook.wire.addresses import host_and_port, replica_count
+from clusterbook.wire.addresses import has_replicas, host_and_port
 from clusterbook.wire.canonical import canonical
 from clusterbook.wire.roster import Roster, Seat, Selector
 from clusterbook.wire.schema import parse
 from clusterbook.wire.topology import RANK_ORDER, RankOrder, topology
 
 CLUSTER, JOB_NAME, TASK_INDEX, SESSION_CONFIG, PROTOCOL, PORT, DEVICE_FILTERS, REPLICA = range(1, 9)
-
-
-# The fields that differ from task to task, encoded: its job and index, its port, and its replica.
-OwnFields: TypeAlias = tuple[bytes, bytes, bytes]
 
 
 class TaskEncoder:
@@ -52,20 +47,21 @@ class TaskEncoder:
                 "joined its roll call. Start the tasks with `clusterbook run`, under one launch id."
             )
 
-    def own_fields(self, seat: Seat) -> OwnFields:
-        """Every form of a task's ServerDef is made through this, so none can hold an open address."""
+    def identity(self, seat: Seat) -> bytes:
+        """Its job and index. Every form of a ServerDef needs this, so none can hold an open address."""
         self.require_fixed_addresses()
-        identity = _job_field(seat.job) + _number_field(TASK_INDEX, seat.task_index)
-        return identity, _number_field(PORT, self.port_of(seat)), _number_field(REPLICA, seat.replica)
+        return _job_field(seat.job) + number_field(TASK_INDEX, seat.task_index)
 
     def port_of(self, seat: Seat) -> int:
         """The ServerDef's `port`, or 0. TensorFlow needs one for a task that has replicas."""
-        if self.port or replica_count(seat.addresses) == 1:
+        if self.port or not has_replicas(seat.addresses):
             return self.port
         return host_and_port(seat.addresses, seat.replica)[1]
 
     def server_def(self, selector: Selector) -> bytes:
-        identity, port, replica = self.own_fields(self.roster.seat(selector))
+        seat = self.roster.seat(selector)
+        identity = self.identity(seat)
+        port, replica = number_field(PORT, self.port_of(seat)), number_field(REPLICA, seat.replica)
         return b"".join((self.cluster, identity, self.options, port, self.filters, replica))
 
 
@@ -96,5 +92,5 @@ def _job_field(name: str) -> bytes:
     return b"\x12" + varint.encode(len(name.encode())) + name.encode()
 
 
-def _number_field(number: int, value: int) -> bytes:
+def number_field(number: int, value: int) -> bytes:
     return b"%c%b" % (number << 3, varint.encode(value)) if value else b""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from clusterbook.definition.names import ROLES
 from clusterbook.findings import Report, child, refusal
 from clusterbook.text import did_you_mean, quote
-from clusterbook.wire.addresses import is_open, replica_count
+from clusterbook.wire.addresses import has_replicas, is_open
 from clusterbook.wire.json_reader import spellings
 from clusterbook.wire.json_scalars import BadValue, read_index, read_text, read_value, wrong_type
 from clusterbook.wire.json_syntax import repeated_key
@@ -171,7 +171,7 @@ def _read_tasks(job: str, value: object, pointer: str, report: Report) -> Tasks:
             if not isinstance(address, str):
                 raise wrong_type(f"an address in quotes for task {index} of job {quote(job)}", address)
             tasks[index] = read_text(address)
-            if replica_count(address) > 1:
+            if has_replicas(address):
                 report.warning(
                     "replicas_doubtful",
                     child(pointer, index),

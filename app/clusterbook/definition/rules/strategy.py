@@ -3,7 +3,7 @@
 from clusterbook.definition.rules.cluster import Cluster
 from clusterbook.findings import Report
 from clusterbook.text import index_ranges, quote
-from clusterbook.wire.addresses import replica_count
+from clusterbook.wire.addresses import has_replicas
 
 _ROLES = ("chief", "worker", "ps", "evaluator")
 
@@ -66,7 +66,7 @@ def dense_indices(cluster: Cluster, report: Report) -> None:
 def no_replicas(cluster: Cluster, report: Report) -> None:
     for job in cluster.jobs:
         for index, address in job.tasks.items():
-            if replica_count(address) > 1:
+            if has_replicas(address):
                 report.error(
                     "strategy_replicas",
                     job.at(index),

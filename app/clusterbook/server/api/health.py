@@ -2,12 +2,13 @@
 
 from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.concurrency import run_in_threadpool
 from starlette.responses import PlainTextResponse
 
 from clusterbook.server.access import needs
 from clusterbook.server.api.description import problems
 from clusterbook.server.dependencies import Deliveries
-from clusterbook.server.metrics import exposition
+from clusterbook.server.metrics import count, exposition
 
 router = APIRouter(tags=["health"])
 
@@ -29,6 +30,7 @@ async def readyz(delivery: Deliveries) -> dict[str, str]:
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems(401, 503))
 @needs("reader")
-def metrics() -> PlainTextResponse:
+async def metrics() -> PlainTextResponse:
     """For Prometheus, with any token."""
-    return PlainTextResponse(exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    await count()
+    return PlainTextResponse(await run_in_threadpool(exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)

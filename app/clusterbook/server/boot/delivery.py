@@ -12,7 +12,7 @@ from fastapi import Request
 from clusterbook.api_types.forms import RecordForm, TaskForm
 from clusterbook.errors import Conflict, Unavailable
 from clusterbook.server import headers
-from clusterbook.server.access import identify, token_of, use_token
+from clusterbook.server.access import identify, token_of, use_again
 from clusterbook.server.background import repeating
 from clusterbook.server.boot.caches import Caches, Memo, Snapshot
 from clusterbook.server.boot.contents import Contents, Opening
@@ -93,7 +93,8 @@ class Delivery:
         return reply
 
     async def _answer(self, wanted: Wanted, snapshot: Snapshot, request: Request) -> Reply:
-        sent = headers.by_name(request.scope)
+        scope = request.scope
+        sent = headers.by_name(scope)
         if wanted.task is None:
             return await self._record(wanted, await self._open(wanted, snapshot, request), sent)
         asking = (
@@ -107,13 +108,14 @@ class Delivery:
         credential, opening, payload = self._sources.peek(asking) or await self._sources.get(
             asking, partial(self._load_source, asking, wanted, snapshot, request)
         )
-        caller, gathering = use_token(request.scope, credential), None
+        use_again(scope, credential)
+        gathering = None
         if payload.encoder.roster.has_open_addresses:
             gathering = await self._gathering(opening, payload.encoder)
             payload = await self.contents.task_payload(opening, wanted.task_form, gathering)
         seat = payload.encoder.roster.seat(wanted.task)
         if opening.resolved.pin:
-            self.recorder.note(opening.resolved.pin, seat, caller.address)
+            self.recorder.note(opening.resolved.pin, seat, headers.client_address(scope))
         return task_reply(opening.resolved, payload, seat, gathering, sent)
 
     async def _load_source(
@@ -182,4 +184,4 @@ def task_reply(
     tag = headers.etag(resolved.stamp, variant, gzipped)
     if headers.client_has(sent.get(b"if-none-match"), tag):
         return resolved.unchanged(tag)
-    return resolved.reply(tag, payload.form, payload.body(payload.encoder.own_fields(seat), gzipped))
+    return resolved.reply(tag, payload.form, payload.body(seat, gzipped))

@@ -7,7 +7,7 @@ Whatever looks unusual goes the ordinary way instead.
 import re
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
@@ -18,12 +18,12 @@ from clusterbook.errors import ClusterbookError
 from clusterbook.launch_ids import LAUNCH_ID
 from clusterbook.server.api import boot, roll_call
 from clusterbook.server.api.parameters import Parameters
-from clusterbook.server.paths import API
+from clusterbook.server.paths import API, route_path
 from clusterbook.store.names import NAME, Key
 
-_SEAT_PATH = re.compile(
-    rf"{API}/clusters/({NAME})(?:/launches/({LAUNCH_ID}))?/(?:tasks/([^/]+)|ranks)/([0-9]{{1,9}})(/reports)?"
-)
+# A seat's path, up to the task's number.
+_JOB_PATH = re.compile(rf"{API}/clusters/({NAME})(?:/launches/({LAUNCH_ID}))?/(?:tasks/([^/]+)|ranks)")
+_MOST_DIGITS = 9
 
 
 class _Shape(NamedTuple):
@@ -33,8 +33,10 @@ class _Shape(NamedTuple):
     is_report: bool = False
 
 
-# Each function takes the key, the path's other parts in their order, the query, the request and the Delivery.
-_ROUTES: dict[tuple[str, bool, bool, bool], tuple[Callable[..., Awaitable[Response]], type[Parameters]]] = {
+# It takes the key, the path's other parts in their order, the query, the request and the Delivery.
+_Endpoint: TypeAlias = Callable[..., Awaitable[Response]]
+
+_ROUTES: dict[_Shape, tuple[_Endpoint, type[Parameters]]] = {
     _Shape("GET", has_launch=False, has_job=True): (boot.get_task, boot.TaskQuery),
     _Shape("GET", has_launch=False, has_job=False): (boot.get_rank, boot.RankQuery),
     _Shape("GET", has_launch=True, has_job=True): (roll_call.place_task, roll_call.PlaceQuery),
@@ -48,6 +50,14 @@ _ROUTES: dict[tuple[str, bool, bool, bool], tuple[Callable[..., Awaitable[Respon
 }
 
 
+class _Call(NamedTuple):
+    """What the requests of one job's tasks have in common."""
+
+    endpoint: _Endpoint
+    path_parts: tuple[object, ...]
+    query: Parameters
+
+
 class BootShortcut:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -57,34 +67,36 @@ class BootShortcut:
         if found is None:
             await self.app(scope, receive, send)
             return
-        scope["endpoint"], arguments = found
-        response = await scope["endpoint"](*arguments, Request(scope, receive), scope["state"]["delivery"])
+        (endpoint, path_parts, query), number = found
+        scope["endpoint"] = endpoint
+        request, delivery = Request(scope, receive), scope["state"]["delivery"]
+        response = await endpoint(*path_parts, number, query, request, delivery)
         await response(scope, receive, send)
 
 
-def route_for(scope: Scope) -> tuple[Callable[..., Awaitable[Response]], list[Any]] | None:
-    """The function and its first arguments, if the request can take the short cut."""
-    path = _SEAT_PATH.fullmatch(scope["path"], len(scope["root_path"]))
-    if path is None:
+def route_for(scope: Scope) -> tuple[_Call, int] | None:
+    """The call and the task's number, if the request can take the short cut."""
+    path = route_path(scope)
+    job_path, _, number = path.removesuffix("/reports").rpartition("/")
+    if not (number.isascii() and number.isdigit() and len(number) <= _MOST_DIGITS):
         return None
-    name, launch, job, number, reports = path.groups()
-    route = _ROUTES.get((scope["method"], launch is not None, job is not None, reports is not None))
-    if route is None:
-        return None
-    endpoint, query_model = route
-    parsed = _parse(name, query_model, scope["query_string"])
-    if parsed is None:
-        return None
-    key, query = parsed
-    return endpoint, [key, *filter(None, (launch, job)), int(number), query]
+    call = _parse(scope["method"], job_path, path.endswith("/reports"), scope["query_string"])
+    return call and (call, int(number))
 
 
 @lru_cache(maxsize=256)
-def _parse(name: str, model: type[Parameters], query: bytes) -> tuple[Key, Parameters] | None:
-    pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
-    if len(dict(pairs)) < len(pairs):
+def _parse(method: str, job_path: str, is_report: bool, query: bytes) -> _Call | None:
+    parts = _JOB_PATH.fullmatch(job_path)
+    if parts is None:
         return None
+    name, launch, job = parts.groups()
+    route = _ROUTES.get(_Shape(method, launch is not None, job is not None, is_report))
+    pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
+    if route is None or len(dict(pairs)) < len(pairs):
+        return None
+    endpoint, query_model = route
     try:
-        return Key("clusters", name), model.model_validate(dict(pairs))
+        parsed = query_model.model_validate(dict(pairs))
     except (ValidationError, ClusterbookError):
         return None
+    return _Call(endpoint, (Key("clusters", name), *filter(None, (launch, job))), parsed)

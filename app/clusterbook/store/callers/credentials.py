@@ -44,13 +44,17 @@ def find(session: Session, token_hash: str) -> Credential:
 
 
 def caller_of(credential: Credential, address: str) -> Caller:
+    require_unexpired(credential)
+    return credential.caller._replace(address=address)
+
+
+def require_unexpired(credential: Credential) -> None:
     """Runs on each use of a token, since time passes without an audit entry."""
     caller, expires_at = credential
     if expires_at and expires_at <= now():
         if caller.personal_token:
             raise Unauthorized(f'Your token "{caller.personal_token}" has expired. Sign in to make another.')
         raise Unauthorized(f'The token "{caller.name}" has expired. Ask an admin for a new one.')
-    return caller._replace(address=address)
 
 
 def caller_of_person(person: Person, address: str = "") -> Caller:
