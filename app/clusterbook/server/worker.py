@@ -18,5 +18,6 @@ def application() -> ASGIApp:
     sys.setswitchinterval(0.0005)
     # Otherwise each large input makes the collector run hundreds of times, and walk every imported module.
     gc.freeze()
-    gc.set_threshold(20_000)
+    # The second number lets a crowd of waiting requests come and go without being walked a second time.
+    gc.set_threshold(20_000, 100)
     return app

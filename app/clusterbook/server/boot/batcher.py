@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
 from clusterbook.errors import ClusterbookError
+from clusterbook.server.boot import crowds
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +48,7 @@ class Batcher(Generic[Item, Result]):
                 failed, self._queue = batch + self._queue, []
                 _fail_all([answer for _, answer in failed], error)
                 return
-            for (_, answer), result in zip(batch, results, strict=True):
-                if not answer.done():
-                    answer.set_result(result)
+            crowds.deliver(zip([answer for _, answer in batch], results, strict=True))
             if (len(batch) > 1 or self._queue) and len(self._queue) < _MOST_AT_ONCE:
                 await asyncio.sleep(self._pause())
 

@@ -7,11 +7,13 @@ head first, and so sees every change that was acknowledged before it began, by a
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, MutableMapping
+from itertools import repeat
 from typing import Generic, Protocol, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
+from clusterbook.server.boot import crowds
 from clusterbook.server.boot.replies import Resolved
 from clusterbook.store.callers import credentials
 from clusterbook.store.callers.credentials import Credential
@@ -38,15 +40,32 @@ class Memo(Generic[CacheKey, Value]):
     def __init__(self, values: MutableMapping[CacheKey, Value]) -> None:
         self.values = values
         self.peek = values.get  # It costs less than awaiting `get`.
-        self._loading: WeakValueDictionary[CacheKey, asyncio.Lock] = WeakValueDictionary()
+        # For each key that is being loaded, the requests that wait for it.
+        self._waiting: dict[CacheKey, list[asyncio.Future[Value | None]]] = {}
+        self._retrying: WeakValueDictionary[CacheKey, asyncio.Lock] = WeakValueDictionary()
 
     async def get(self, key: CacheKey, load: Callable[[], Awaitable[Value]]) -> Value:
         if (value := self.peek(key)) is not None:
             return value
-        async with self._loading.setdefault(key, asyncio.Lock()):
+        if key not in self._waiting:
+            return await self._load_for_all(key, load)
+        loaded: asyncio.Future[Value | None] = asyncio.get_running_loop().create_future()
+        self._waiting[key].append(loaded)
+        if (value := await loaded) is not None:
+            return value
+        # The fault may have been in the first request alone, so each of the others gets its own try.
+        async with self._retrying.setdefault(key, asyncio.Lock()):
             if (value := self.peek(key)) is None:
                 value = self.values[key] = await load()
             return value
+
+    async def _load_for_all(self, key: CacheKey, load: Callable[[], Awaitable[Value]]) -> Value:
+        self._waiting[key], value = [], None
+        try:
+            value = self.values[key] = await load()
+            return value
+        finally:
+            crowds.deliver(zip(self._waiting.pop(key), repeat(value)))
 
 
 def bounded(mebibytes: int) -> MutableMapping[CacheKey, MeasuredValue]:

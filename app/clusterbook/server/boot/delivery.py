@@ -124,7 +124,7 @@ class Delivery:
         opening = await self._open(wanted, snapshot, request)
         payload = await self.contents.task_payload(opening, wanted.task_form)
         credential = await token_of(request.scope, snapshot)
-        asyncio.get_running_loop().call_later(_SOURCE_KEPT_FOR, self._sources.values.pop, asking)
+        asyncio.get_running_loop().call_later(_SOURCE_KEPT_FOR, self._sources.values.pop, asking, None)
         return credential, opening, payload
 
     async def _open(self, wanted: Wanted, snapshot: Snapshot, request: Request) -> Opening:

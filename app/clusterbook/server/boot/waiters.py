@@ -11,6 +11,7 @@ from starlette.types import Receive
 
 from clusterbook.errors import ClusterbookError, Unavailable
 from clusterbook.server import metrics
+from clusterbook.server.boot import crowds
 from clusterbook.server.boot.caches import Caches, Snapshot
 from clusterbook.store.audit_log import audit
 from clusterbook.store.names import Key
@@ -63,9 +64,7 @@ class Waiters:
         return len(self._waiting.get(topic, ()))
 
     def wake(self, topics: Iterable[Hashable]) -> None:
-        for topic in topics:
-            for woken in self._waiting.get(topic, ()):
-                _complete(woken)
+        crowds.release([woken for topic in topics for woken in self._waiting.get(topic, ())])
 
     def look_now(self) -> None:
         self._look_now.set()

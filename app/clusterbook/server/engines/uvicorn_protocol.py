@@ -26,12 +26,14 @@ def keep_closing_stalled_connections() -> None:
 
 
 class Protocol(HttpToolsProtocol):
-    _head_bytes = 0  # Received since the parser last gave a whole head or some body.
-    _unanswered = 0
-    _head_without_upgrade = b""
+    # Past 30 other attributes, Python gives each instance a dictionary of its own, which is large and slow.
+    __slots__ = ("_head_bytes", "_head_without_upgrade", "_unanswered")
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._head_bytes = 0  # Received since the parser last gave a whole head or some body.
+        self._unanswered = 0
+        self._head_without_upgrade = b""
         _idle_since[transport] = time.monotonic()
 
     def connection_lost(self, exc: Exception | None) -> None:
