@@ -1,8 +1,10 @@
 """Prints each benchmark as a Markdown table."""
 
 import argparse
+import compileall
 from pathlib import Path
 
+import clusterbook
 from benchmarks import batches, boot, chart, features, growth, limits, roll_call, waiters
 
 OTHERS = {
@@ -34,6 +36,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=1, help="of each run")
     parser.add_argument("--chart", type=Path, help="write the boot fetch's chart here, as SVG")
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(clusterbook.__file__).parent, quiet=1)  # As installing it would.
     for name in arguments.only or ["boot", *OTHERS]:
         if name != "boot":
             show(name, OTHERS[name]())

@@ -1,5 +1,7 @@
 """The `clusterbook` command. Each command imports what it needs when it runs, to keep start-up short."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -82,7 +84,15 @@ def _options(
     pass
 
 
+def _skip_needless_work() -> None:
+    """Together these are a third of a short command's time."""
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # Its optional command line.
+    gc.set_threshold(50_000)  # Importing makes many objects, and no garbage.
+    atexit.register(gc.freeze)  # Or Python would search them all once more as it exits.
+
+
 def main() -> None:
+    _skip_needless_work()
     try:
         app(prog_name="clusterbook")
     except ClusterbookError as error:
