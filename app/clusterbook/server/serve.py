@@ -1,35 +1,34 @@
 """Starts the server: the database, the first token, then the engine."""
 
+import multiprocessing
 import os
 import resource
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
 
 from clusterbook.errors import ClusterbookError
-from clusterbook.server import first_token
 from clusterbook.server.engines import Listener
-from clusterbook.server.oidc.settings import oidc_settings
-from clusterbook.server.settings import Settings
-from clusterbook.store.migrate import migrate
+from clusterbook.server.stopping import stop_with_parent
 
 _WANTED_OPEN_FILES = 65_536
 
 
 def serve(listener: Listener, engine: str) -> None:
     run = _engine(engine)
-    settings = _checked_settings(listener)
     _check_listener(listener)
     _raise_open_file_limit()
-    with closing(settings.open_database()) as database:
-        migrate(database)
-        lines = [f"Clusterbook is starting at {listener.url}, with its data in {database}"]
-        lines += first_token.prepare(settings, database, listener.url)
-    print("\n".join(lines), flush=True)
+    if engine == "uvicorn" and listener.workers == 1:
+        import_module("clusterbook.server.worker")  # This process needs it anyway, and the helper shares it.
+    # In a helper process, or what only this step imports would stay in memory: 60 MB in a supervisor.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), stop_with_parent) as helper:
+        if public_url := helper.submit(_prepare, listener).result():
+            os.environ["CLUSTERBOOK_PUBLIC_URL"] = public_url
 
     with ExitStack() as stack:
         if listener.workers > 1:  # Read by prometheus_client, as each worker imports it.
@@ -53,21 +52,10 @@ def _engine(name: str) -> Callable[[Listener], None]:
     return granian_engine.run
 
 
-def _checked_settings(listener: Listener) -> Settings:
-    public_url = Settings().public_url
-    if public_url and listener.prefix:
-        path = urlsplit(public_url).path
-        if not path:  # Through the environment, which is where the workers read it.
-            os.environ["CLUSTERBOOK_PUBLIC_URL"] = public_url + listener.prefix
-        elif path != listener.prefix:
-            raise ClusterbookError(
-                f"CLUSTERBOOK_PUBLIC_URL ends in {path}, but --root-path is {listener.prefix}. "
-                "Make them agree."
-            )
-    settings = Settings()
-    settings.first_token()
-    oidc_settings()
-    return settings
+def _prepare(listener: Listener) -> str | None:
+    from clusterbook.server.preparation import prepare
+
+    return prepare(listener)
 
 
 def _check_listener(listener: Listener) -> None:

@@ -12,7 +12,6 @@ from granian.constants import HTTPModes, Interfaces, SSLProtocols
 from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from starlette.types import ASGIApp, Receive, Scope, Send
-from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from clusterbook.server.engines import BACKLOG, LOGGING, Listener
 from clusterbook.server.engines.watchdog import Watchdog
@@ -59,6 +58,8 @@ def _load(listener: Listener, watchdog: Watchdog) -> ASGIApp:
     app = application()
     watchdog.show_signs_of_life()
     if listener.trusted_proxies:
+        from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
         app = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, app), listener.trusted_proxies))
     return _under_prefix(app, listener.prefix) if listener.prefix else app
 

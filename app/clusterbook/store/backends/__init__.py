@@ -2,12 +2,13 @@
 
 import json
 from contextlib import AbstractContextManager
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from sqlalchemy import URL, Engine, Table, create_engine
-from sqlalchemy.dialects.postgresql import Insert as PostgresInsert
-from sqlalchemy.dialects.sqlite import Insert as SqliteInsert
 from sqlmodel import Session, SQLModel
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
 
 # Seconds that one query, or one wait for a lock, may take.
 DEADLINE = 15
@@ -22,7 +23,7 @@ class Backend(Protocol):
     def begin(self, purpose: Purpose, deadline: int) -> AbstractContextManager[Session]:
         """A session in a transaction. An exclusive write holds the write lock until the block ends."""
 
-    def insert(self, table: type[SQLModel] | Table) -> SqliteInsert | PostgresInsert:
+    def insert(self, table: type[SQLModel] | Table) -> "sqlite.Insert | postgresql.Insert":
         """An INSERT that can take an ON CONFLICT clause."""
 
 
