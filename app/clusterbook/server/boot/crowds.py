@@ -5,28 +5,30 @@ together, and no other request would get a word in.
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TypeVar
 
 _IN_A_TURN = 32
 
-Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 
-def release(waiting: Iterable["asyncio.Future[None]"]) -> None:
-    deliver((future, None) for future in waiting)
-
-
-def deliver(results: Iterable[tuple["asyncio.Future[Result]", Result]]) -> None:
-    """Skips a future that is done, as when its request was cancelled."""
-    _deliver_some(iter(results))
-
-
-def _deliver_some(results: Iterator[tuple["asyncio.Future[Result]", Result]]) -> None:
-    some = list(islice(results, _IN_A_TURN))
-    for future, result in some:
-        if not future.done():
-            future.set_result(result)
+def in_turns(let_go: Callable[[Item], object], crowd: Iterable[Item]) -> None:
+    """Calls `let_go` on the first few now, and on the rest later."""
+    rest = iter(crowd)
+    some = list(islice(rest, _IN_A_TURN))
+    for item in some:
+        let_go(item)
     if len(some) == _IN_A_TURN:
-        asyncio.get_running_loop().call_soon(_deliver_some, results)
+        asyncio.get_running_loop().call_soon(in_turns, let_go, rest)
+
+
+def deliver(results: Iterable[tuple["asyncio.Future[Item]", Item]]) -> None:
+    in_turns(_set_result, results)
+
+
+def _set_result(pair: tuple["asyncio.Future[Item]", Item]) -> None:
+    future, result = pair
+    if not future.done():  # Its request may have been cancelled.
+        future.set_result(result)

@@ -86,10 +86,10 @@ class Delivery:
         snapshot = await self.caches.snapshot()
         reply = await self._answer(wanted, snapshot, request)
         if reply.status_code == 304:
-            with Hold(self.waiters, request.receive, wanted.wait) as hold:
-                while reply.status_code == 304 and await hold.for_change(snapshot, wanted.key):
-                    snapshot = await self.caches.snapshot()
-                    reply = await self._answer(wanted, snapshot, request)
+            hold = Hold(self.waiters, request.receive, wanted.wait)
+            while reply.status_code == 304 and await hold.for_change(snapshot, wanted.key):
+                snapshot = await self.caches.snapshot()
+                reply = await self._answer(wanted, snapshot, request)
         return reply
 
     async def _answer(self, wanted: Wanted, snapshot: Snapshot, request: Request) -> Reply:

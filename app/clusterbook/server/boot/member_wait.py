@@ -31,23 +31,23 @@ class MemberWait:
         """The member's attempt once it is at one of those stages, or as it stands when the wait ends."""
         if attempt.stage in stages:
             return attempt
-        with Hold(self.delivery.waiters, self.request.receive, seconds) as hold:
-            while True:
-                newest = self.room.newest
-                if newest and newest.number > attempt.number:
-                    return await self.room.apply(sent)  # It is refused, with the cause of its own attempt.
-                if newest and newest.number == attempt.number and newest.revision > attempt.revision:
-                    attempt = newest
-                if attempt.refusal:
-                    raise Conflict(attempt.refusal)
-                if attempt.stage in stages or not await self._for_change(hold):
-                    return attempt
+        hold = Hold(self.delivery.waiters, self.request.receive, seconds)
+        while True:
+            newest = self.room.newest
+            if newest and newest.number > attempt.number:
+                return await self.room.apply(sent)  # It is refused, with the cause of its own attempt.
+            if newest and newest.number == attempt.number and newest.revision > attempt.revision:
+                attempt = newest
+            if attempt.refusal:
+                raise Conflict(attempt.refusal)
+            if attempt.stage in stages or not await self._for_change(hold):
+                return attempt
 
     async def for_next_attempt(self, seconds: float) -> None:
         """While the newest is one whose roll call has failed."""
-        with Hold(self.delivery.waiters, self.request.receive, seconds) as hold:
-            while self.room.newest and self.room.newest.refusal and await self._for_change(hold):
-                pass
+        hold = Hold(self.delivery.waiters, self.request.receive, seconds)
+        while self.room.newest and self.room.newest.refusal and await self._for_change(hold):
+            pass
 
     async def _for_change(self, hold: Hold) -> bool:
         pin, caches = self.room.plan.pin, self.delivery.caches

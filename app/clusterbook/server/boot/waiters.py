@@ -1,15 +1,13 @@
 """Holds `wait=` requests. One watcher a process looks for changes, and wakes those that they concern."""
 
 import asyncio
-import time
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from types import TracebackType
 
 from starlette.types import Receive
 
-from clusterbook.errors import ClusterbookError, Unavailable
+from clusterbook.errors import Unavailable
 from clusterbook.server import metrics
 from clusterbook.server.boot import crowds
 from clusterbook.server.boot.caches import Caches, Snapshot
@@ -29,42 +27,39 @@ class Waiters:
 
     def __init__(self, caches: Caches) -> None:
         self.is_closing = False
-        self._caches = caches
-        self._waiting: dict[Hashable, set[asyncio.Future[None]]] = defaultdict(set)
+        self.caches = caches
+        self._waiting: dict[Hashable, set[Hold]] = defaultdict(set)
         self._count = 0
         self._seen_head = caches.current.head
         self._look_now = asyncio.Event()
 
-    async def wait(self, seen: Snapshot, topics: Collection[Hashable], woken: "asyncio.Future[None]") -> None:
-        """Returns when a topic may have changed since `seen`, or someone else completes `woken`."""
-        if seen is not self._caches.current:
-            return
+    def add(self, hold: "Hold", topics: Iterable[Hashable]) -> None:
+        """For a request that was answered from the current snapshot."""
         if self._count >= MAX_WAITERS:
             raise Unavailable(
                 f"{MAX_WAITERS:,} requests are already waiting, which is the limit. Try again shortly."
             )
         if not self._count:
-            self._seen_head = seen.head
+            self._seen_head = self.caches.current.head
             self._look_now.set()
         for topic in topics:
-            self._waiting[topic].add(woken)
+            self._waiting[topic].add(hold)
         self._count += 1
         metrics.waiters.inc()
-        try:
-            await woken
-        finally:
-            self._count -= 1
-            metrics.waiters.dec()
-            for topic in topics:
-                self._waiting[topic].remove(woken)
-                if not self._waiting[topic]:
-                    del self._waiting[topic]
+
+    def remove(self, hold: "Hold", topics: Iterable[Hashable]) -> None:
+        for topic in topics:
+            self._waiting[topic].remove(hold)
+            if not self._waiting[topic]:
+                del self._waiting[topic]
+        self._count -= 1
+        metrics.waiters.dec()
 
     def count_on(self, topic: Hashable) -> int:
         return len(self._waiting.get(topic, ()))
 
     def wake(self, topics: Iterable[Hashable]) -> None:
-        crowds.release([woken for topic in topics for woken in self._waiting.get(topic, ())])
+        crowds.in_turns(Hold.wake, [hold for topic in topics for hold in self._waiting.get(topic, ())])
 
     def look_now(self) -> None:
         self._look_now.set()
@@ -86,9 +81,9 @@ class Waiters:
             raise
 
     async def _wake_for_changes(self) -> None:
-        head = (await self._caches.snapshot()).head
+        head = (await self.caches.snapshot()).head
         if head != self._seen_head:
-            changed = await asyncio.to_thread(audit.changed_since, self._caches.database, self._seen_head[0])
+            changed = await asyncio.to_thread(audit.changed_since, self.caches.database, self._seen_head[0])
             # A database that was restored from a backup has another head, but no new entries.
             concerns_all = not changed or any(kind in _ACCESS_KINDS for kind, _ in changed)
             self.wake(self._waiting if concerns_all else changed)
@@ -100,45 +95,30 @@ class Hold:
 
     def __init__(self, waiters: Waiters, receive: Receive, seconds: float) -> None:
         self._waiters, self._receive = waiters, receive
-        self._deadline = time.monotonic() + seconds
+        self._deadline = asyncio.get_running_loop().time() + seconds
         self._is_over = seconds <= 0
-        self._woken: asyncio.Future[None] | None = None
-        self._enders: tuple[asyncio.TimerHandle, asyncio.Task[None]] | None = None
-
-    def __enter__(self) -> "Hold":
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        for ender in self._enders or ():
-            ender.cancel()
-        self._enders = None  # They refer back to this, and such a cycle would keep the request in memory.
+        self._timeout: asyncio.Timeout | None = None  # Only while it waits.
 
     async def for_change(self, seen: Snapshot, key: Key, *other_topics: Hashable) -> bool:
-        """True if there may be a new answer, and False if the wait is over."""
-        if self._is_over or self._waiters.is_closing:
-            return False
-        loop = asyncio.get_running_loop()
-        if self._enders is None:
-            timer = loop.call_later(self._deadline - time.monotonic(), self._end)
-            self._enders = timer, loop.create_task(self._end_on_disconnection())
-        self._woken = loop.create_future()
-        await self._waiters.wait(seen, ((key.kind, key.name), *other_topics), self._woken)
-        return not (self._is_over or self._waiters.is_closing)
-
-    async def _end_on_disconnection(self) -> None:
-        with suppress(ClusterbookError):  # The gate refuses a body that is too large or too slow.
-            while (await self._receive())["type"] != "http.disconnect":
+        """True if there may be a new answer since `seen`, and False if the wait is over."""
+        waiters, topics = self._waiters, ((key.kind, key.name), *other_topics)
+        if not self._is_over and not waiters.is_closing and seen is waiters.caches.current:
+            waiters.add(self, topics)
+            self._is_over = True  # Unless it is woken.
+            try:
+                async with asyncio.timeout_at(self._deadline) as self._timeout:
+                    while (await self._receive())["type"] != "http.disconnect":
+                        pass
+                self._is_over = True
+            except TimeoutError:
                 pass
-        self._end()
+            finally:
+                self._timeout = None
+                waiters.remove(self, topics)
+        return not self._is_over and not waiters.is_closing
 
-    def _end(self) -> None:
-        self._is_over = True
-        if self._woken:
-            _complete(self._woken)
-
-
-def _complete(future: "asyncio.Future[None]") -> None:
-    if not future.done():
-        future.set_result(None)
+    def wake(self) -> None:
+        """Cuts the wait short through its timeout, which spares each request a second task."""
+        if self._timeout and not self._timeout.expired():
+            self._is_over = False
+            self._timeout.reschedule(0)
