@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar, cast, get_args
+from typing import TextIO, TypeVar, cast, get_args
 
 import typer
 
@@ -22,12 +22,16 @@ CHANGES_SHOWN = 40
 
 def line(text: str, colour: str | None = None, err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
-    text = printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+    text = _encodable(printable(text), stream)
     if colour and stream.isatty() and not os.environ.get("NO_COLOR"):
         text = typer.style(text, fg=colour)
     if err:
         sys.stdout.flush()
     print(text, file=stream)
+
+
+def _encodable(text: str, stream: TextIO) -> str:
+    return text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
 
 
 def notice(text: str) -> None:
@@ -98,8 +102,8 @@ def table(
     # The last column is not padded, so one long value does not widen every row.
     alignment = ["left"] * (len(header) - 1) + [None]
     titled = [[title.upper() for title in header], *cells]
-    for row in tabulate(titled, tablefmt="plain", colalign=alignment, disable_numparse=True).split("\n"):
-        line(row)
+    text = tabulate(titled, tablefmt="plain", colalign=alignment, disable_numparse=True)
+    print(_encodable(text, sys.stdout))
 
 
 def first(items: Iterable[Item], limit: int) -> list[Item]:

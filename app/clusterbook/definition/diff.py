@@ -10,30 +10,51 @@ from clusterbook.text import plural, printable
 from clusterbook.wire.addresses import is_open, takes_rest
 from clusterbook.wire.json_writer import field_to_json, to_json
 from clusterbook.wire.schema import Message
-from clusterbook.wire.topology import topology
+from clusterbook.wire.topology import Topology, topology
 
 # Every value of a version by its path: "worker/3", "protocol", "default_session_config.rpc_options...".
 Values: TypeAlias = dict[str, Any]
 
+Settings: TypeAlias = dict[str, str | None]
 _SPELT_OUT = 3
 
 
 def flatten(message: Message, **settings: str | None) -> Values:
     """`settings` are what a version holds beside its message, such as its strategy."""
+    return _task_values(_jobs(message)) | _other_values(message, settings)
+
+
+def diff_messages(old: Message, old_settings: Settings, new: Message, new_settings: Settings) -> list[Change]:
+    """The `diff` of the two when flattened. It is quicker, as it spells out only the tasks that differ."""
+    old_jobs, new_jobs = _jobs(old), _jobs(new)
+    return diff(
+        _task_values(old_jobs, unless_in=new_jobs) | _other_values(old, old_settings),
+        _task_values(new_jobs, unless_in=old_jobs) | _other_values(new, new_settings),
+    )
+
+
+def _jobs(message: Message) -> Topology:
+    return topology(message) if message.DESCRIPTOR.name == "ServerDef" else {}
+
+
+def _task_values(jobs: Topology, unless_in: Topology | None = None) -> Values:
+    values: Values = {}
+    for job, tasks in jobs.items():
+        others = (unless_in or {}).get(job, {})
+        values |= {f"{job}/{index}": at for index, at in tasks.items() if others.get(index) != at}
+        if not tasks:
+            values[f"{job}/"] = []
+    return values
+
+
+def _other_values(message: Message, settings: Settings) -> Values:
     values: Values = {}
     for field, content in message.ListFields():
-        if field.name == "cluster":
-            for job, tasks in topology(message).items():
-                for index, address in tasks.items():
-                    values[f"{job}/{index}"] = address
-                if not tasks:
-                    values[f"{job}/"] = []
-        elif field.name == "cluster_device_filters":
+        if field.name == "cluster_device_filters":
             _flatten_filters(values, field.name, content)
-        else:
+        elif field.name != "cluster":
             _flatten(values, field.name, field_to_json(field, content))
-    values |= {name: value for name, value in settings.items() if value is not None}
-    return values
+    return values | {name: value for name, value in settings.items() if value is not None}
 
 
 def _flatten(values: Values, path: str, value: Any) -> None:

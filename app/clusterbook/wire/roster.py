@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clusterbook.errors import Conflict, NotFound
 from clusterbook.text import did_you_mean, index_ranges, listing, plural, quote
-from clusterbook.wire.addresses import is_open, replica_count, split_replicas, takes_rest
+from clusterbook.wire.addresses import is_open, join_replicas, replica_count, split_replicas, takes_rest
 from clusterbook.wire.limits import MAX_TASKS
 from clusterbook.wire.topology import Tasks, Topology
 
@@ -104,7 +104,7 @@ class Roster:
 
         addresses = [address for job in self._jobs for address in job.addresses]
         self.has_open_addresses = any(map(is_open, addresses))
-        self._extra_replicas = sum(map(replica_count, addresses)) - len(addresses)
+        self._extra_replicas = replica_count(join_replicas(addresses)) - len(addresses) if addresses else 0
         evaluators = jobs.get(EVALUATOR, {}).values()
         self._not_awaited = sum(replica_count(address) for address in evaluators if not is_open(address))
         self.memory = sum(map(len, addresses)) + 70 * len(addresses) + 600 * len(jobs)
@@ -156,8 +156,9 @@ class Roster:
             for position in range(len(job.indices) + (added if job.grows else 0)):
                 first = job.seat(position, 0, added)
                 yield first
-                for replica in range(1, replica_count(first.addresses)):
-                    yield job.seat(position, replica, added)
+                if self._extra_replicas:
+                    for replica in range(1, replica_count(first.addresses)):
+                        yield job.seat(position, replica, added)
 
     def filled(self, addresses: Mapping[str, str], size: int | None) -> Topology:
         """The jobs with each open address replaced by the one that `addresses` has for that seat's name."""

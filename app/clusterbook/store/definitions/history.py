@@ -8,7 +8,7 @@ from sqlmodel import Session, col, func, select
 
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.records import Blame, BlameItem, Diff, HistoryItem
-from clusterbook.definition.diff import diff, summarise
+from clusterbook.definition.diff import summarise
 from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.definitions import versions
@@ -41,8 +41,8 @@ def compare(database: Database, caller: Caller, key: Key, base: str | None = Non
         new = versions.find(session, key, ref, archived_too=True)
         base = str(new.number - 1) if base is None else base
         old = None if ref_number(base) == 0 else versions.find(session, key, base, archived_too=True)
-        before = versions.values_of(old, versions.message_of(session, old)) if old else {}
-        changes = diff(before, versions.values_of(new, versions.message_of(session, new)))
+        before = (old, versions.message_of(session, old)) if old else None
+        changes = versions.changes(before, new, versions.message_of(session, new))
         old_number = old.number if old else 0
         saved_by = authors(session, key, old_number, new.number)
     return {

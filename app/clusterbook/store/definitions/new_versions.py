@@ -13,7 +13,7 @@ from sqlmodel import Session, update
 
 from clusterbook.api_types.common import Finding
 from clusterbook.api_types.records import Change, LabelMove
-from clusterbook.definition.diff import diff, summarise
+from clusterbook.definition.diff import summarise
 from clusterbook.findings import Report
 from clusterbook.store.audit_log import audit
 from clusterbook.store.audit_log.actions import Action
@@ -189,8 +189,7 @@ def plan(
 
 
 def _changes(newest: Newest | None, version: Version, message: Message) -> list[Change]:
-    before = versions.values_of(newest.version, newest.message) if newest else {}
-    changes = diff(before, versions.values_of(version, message))
+    changes = versions.changes((newest.version, newest.message) if newest else None, version, message)
     if newest and newest.archived:
         changes.insert(0, {"path": "state", "before": "archived", "after": "restored"})
     elif not newest and not changes:  # A profile with every option at its default.

@@ -9,8 +9,8 @@ from typing import Any, cast
 from sqlmodel import Session, select
 
 from clusterbook.api_types.common import Kind, Strategy
-from clusterbook.api_types.records import VersionInfo
-from clusterbook.definition.diff import Values, flatten
+from clusterbook.api_types.records import Change, VersionInfo
+from clusterbook.definition.diff import Settings, Values, diff, diff_messages, flatten
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, NotFound
 from clusterbook.store.names import LATEST, Key, ref_number
@@ -90,7 +90,19 @@ def message_of(session: Session, version: Version) -> Message:
 
 
 def values_of(version: Version, message: Message) -> Values:
-    return flatten(message, strategy=version.strategy, profile=version.profile)
+    return flatten(message, **_settings(version))
+
+
+def changes(old: tuple[Version, Message] | None, new: Version, message: Message) -> list[Change]:
+    """With no old version, every value is added."""
+    if old is None:
+        return diff({}, values_of(new, message))
+    old_version, old_message = old
+    return diff_messages(old_message, _settings(old_version), message, _settings(new))
+
+
+def _settings(version: Version) -> Settings:
+    return {"strategy": version.strategy, "profile": version.profile}
 
 
 def info(version: Version) -> VersionInfo:

@@ -26,8 +26,8 @@ from clusterbook.store.launching.roll_call.ledger import ALIVE
 from clusterbook.store.names import LATEST, Key
 from clusterbook.store.tables.launches import Launch
 from clusterbook.store.tables.roll_calls import Attempt, Member
-from clusterbook.wire.addresses import host_and_port, is_open
-from clusterbook.wire.roster import Roster, Seat
+from clusterbook.wire.addresses import is_open
+from clusterbook.wire.roster import Roster
 from clusterbook.wire.topology import topology
 
 _ATTEMPTS_SHOWN = 20
@@ -48,16 +48,21 @@ def board(database: Database, caller: Caller, key: Key, launch_id: str) -> Board
     seats = list(Roster(topology(message, target.rank_order)).seats(attempt.size if attempt else None))
     if launch.is_from_0_1 and attempt is None:
         seats = [seat for seat in seats if seat.replica == 0]
-    tasks, arrivals = [], []
+    tasks: list[TaskInfo] = []
+    arrivals: list[FetchInfo] = []
+    shows_missing = not launch_lists.has_gaps(launch, attempt)
+    state_of_the_living = _state_of_the_living(attempt) if attempt else None
     for seat in seats:
-        if attempt and (member := members.get(seat.name)):
-            tasks.append(_member_info(member, attempt))
-            arrivals.append(FetchInfo(task=member.task, time=member.joined_at, address=member.client))
+        name = seat.name
+        if member := members.get(name):
+            tasks.append(_member_info(member, state_of_the_living))
+            arrivals.append({"task": name, "time": member.joined_at, "address": member.client})
         elif fetch := last_fetches.get((seat.rank, seat.replica)):
-            tasks.append(_seat_info(seat, "fetched"))
-            arrivals.append(FetchInfo(task=seat.name, time=fetch[0], address=fetch[1]))
-        elif not launch_lists.has_gaps(launch, attempt):
-            tasks.append(_seat_info(seat, "missing"))
+            tasks.append(_seat_info(name, seat.address, "fetched"))
+            arrivals.append({"task": name, "time": fetch[0], "address": fetch[1]})
+        elif shows_missing:
+            tasks.append(_seat_info(name, seat.address, "missing"))
+
     info = launch_lists.info(launch, attempt, len(seats), len(arrivals))
     return Board(
         **info,
@@ -66,7 +71,7 @@ def board(database: Database, caller: Caller, key: Key, launch_id: str) -> Board
         missing=[task["task"] for task in tasks if task["state"] == "missing"],
         fetches=arrivals,
         tasks=tasks,
-        notes=_notes([members[seat.name] for seat in seats if seat.name in members]),
+        notes=_notes([members[task["task"]] for task in tasks if task["task"] in members]),
         attempts=list(map(_attempt_info, attempts)),
     )
 
@@ -89,19 +94,20 @@ def _last_fetches(
     }
 
 
-def _seat_info(seat: Seat, state: TaskState) -> TaskInfo:
-    address = None if is_open(seat.addresses) else seat.address
-    return TaskInfo(task=seat.name, state=state, address=address, host=_host(address), exit_code=None)
+def _seat_info(name: str, address: str, state: TaskState) -> TaskInfo:
+    if is_open(address):
+        return {"task": name, "state": state, "address": None, "host": None, "exit_code": None}
+    return {"task": name, "state": state, "address": address, "host": _host(address), "exit_code": None}
 
 
-def _member_info(member: Member, attempt: Attempt) -> TaskInfo:
-    info = TaskInfo(
-        task=member.task,
-        state=_state(member, attempt),
-        address=member.address,
-        host=member.machine or _host(member.address),
-        exit_code=member.exit_code,
-    )
+def _member_info(member: Member, state_of_the_living: TaskState | None) -> TaskInfo:
+    info: TaskInfo = {
+        "task": member.task,
+        "state": _state(member, state_of_the_living),
+        "address": member.address,
+        "host": member.machine or (member.address and _host(member.address)),
+        "exit_code": member.exit_code,
+    }
     if member.signal:
         info["signal"] = member.signal
     if member.tail:
@@ -109,18 +115,21 @@ def _member_info(member: Member, attempt: Attempt) -> TaskInfo:
     return info
 
 
-def _host(address: str | None) -> str | None:
-    return host_and_port(address)[0] if address else None
+def _host(address: str) -> str:
+    return address.rpartition(":")[0]
 
 
-def _state(member: Member, attempt: Attempt) -> TaskState:
-    if member.state not in ALIVE:
-        return member.state
+def _state_of_the_living(attempt: Attempt) -> TaskState | None:
+    """What the attempt makes of every member that has not ended. None while it is gathering."""
     if attempt.stage == "started":
         return "running"
-    if attempt.state == "failed":
-        return "stopped"
-    return member.state if member.proves and member.is_awaited else "joined"
+    return "stopped" if attempt.state == "failed" else None
+
+
+def _state(member: Member, state_of_the_living: TaskState | None) -> TaskState:
+    if member.state not in ALIVE:
+        return member.state
+    return state_of_the_living or (member.state if member.proves and member.is_awaited else "joined")
 
 
 def _notes(members: list[Member]) -> list[Note]:
