@@ -12,6 +12,13 @@ Severity = Literal["error", "warning"]
 
 Item = TypeVar("Item")
 
+LATEST = "latest"  # The ref that names a record's newest version.
+
+
+def noun_of(kind: str) -> str:
+    """What one record of that kind is called, such as "cluster"."""
+    return kind.removesuffix("s")
+
 
 class Page(TypedDict, Generic[Item]):
     """Part of a list. Pass `next` as `cursor` for the rest; it is null on the last page."""

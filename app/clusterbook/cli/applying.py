@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from clusterbook.api_types.applies import Applied, AppliedManifest
+from clusterbook.api_types.common import noun_of
 from clusterbook.cli import options, output
 from clusterbook.cli.options import AsJson, Message, Paths
 from clusterbook.errors import Conflict, Invalid
@@ -85,7 +86,7 @@ def _show(applied: Applied, check: bool, force: bool) -> None:
 
 
 def _show_item(item: AppliedManifest, check: bool) -> None:
-    record = f"{item['kind'].removesuffix('s')} {item['name']}"
+    record = f"{noun_of(item['kind'])} {item['name']}"
     if item["state"] != "unchanged":
         output.line(f"{record}: {'would be ' if check else ''}{item['state']}, as version {item['version']}")
     elif item["label_moves"]:

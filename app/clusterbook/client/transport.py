@@ -13,6 +13,7 @@ import httpx
 
 from clusterbook.errors import ClusterbookError
 from clusterbook.text import quote
+from clusterbook.wire.addresses import is_loopback
 
 
 def transport(url: httpx.URL) -> httpx.HTTPTransport:
@@ -25,10 +26,6 @@ def transport(url: httpx.URL) -> httpx.HTTPTransport:
             f"Cannot use the proxy in {url.scheme}_proxy or all_proxy. Correct it, "
             f"or add {url.host} to no_proxy."
         ) from error
-
-
-def is_loopback(host: str) -> bool:
-    return host == "localhost" or _is_in(host, ["127.0.0.0/8", "::1"])
 
 
 def proxy_for(url: httpx.URL) -> str | None:

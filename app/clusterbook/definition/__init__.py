@@ -1,1 +1,1 @@
-"""What a cluster means: importers, rules, differences and merges. Pure."""
+"""What a cluster means: importers, rules, manifests and differences. Pure."""

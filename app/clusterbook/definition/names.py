@@ -2,11 +2,11 @@
 
 import re
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.findings import bad_parameter
 from clusterbook.text import quote
 
 NAME = "[a-z0-9][a-z0-9._-]{0,62}"
-LATEST = "latest"
 ROLES = ("chief", "master", "worker", "ps", "evaluator")
 
 

@@ -3,24 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from clusterbook.api_types.common import Kind
-from clusterbook.definition.names import LATEST, NAME, check_label, check_name
+from clusterbook.api_types.common import Kind, noun_of
+from clusterbook.definition.names import check_name
 from clusterbook.findings import bad_parameter
 from clusterbook.launch_ids import LAUNCH_ID
 from clusterbook.text import quote
-
-__all__ = [
-    "LARGEST_NUMBER",
-    "LATEST",
-    "MAX_TEXT",
-    "NAME",
-    "Key",
-    "check_label",
-    "check_launch_id",
-    "check_name",
-    "check_text",
-    "ref_number",
-]
 
 MAX_TEXT = 4096
 LARGEST_NUMBER = 2**31 - 1
@@ -38,7 +25,7 @@ class Key:
 
     @property
     def noun(self) -> str:
-        return self.kind.removesuffix("s")
+        return noun_of(self.kind)
 
     def __str__(self) -> str:
         return f'{self.noun} "{self.name}"'

@@ -10,6 +10,7 @@ Every starting task imports this, so it imports nothing slow.
 
 import re
 from collections.abc import Iterable
+from ipaddress import ip_address
 from typing import NamedTuple
 
 _BETWEEN_REPLICAS = ","
@@ -63,3 +64,11 @@ def host_and_port(address: str, replica: int = 0) -> tuple[str, int]:
     """Splits a fixed address that has passed the rules. An IPv6 host keeps its brackets."""
     host, _, port = split_replicas(address)[replica].rpartition(":")
     return host, int(port)
+
+
+def is_loopback(host: str) -> bool:
+    """Whether the host is this very machine, whatever any name server says."""
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"

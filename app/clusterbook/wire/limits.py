@@ -10,6 +10,7 @@ MAX_DEPTH = 32
 MAX_DOCUMENTS = 20_000
 # A body of tiny values costs far more than its size suggests. This leaves ten for each task.
 MAX_VALUES = 1_000_000
+LONGEST_VARIABLE = 128 * 1024 - 1  # Linux's limit on NAME=VALUE in the environment.
 
 
 def check_size(size: int) -> None:

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from clusterbook.api_types.audit import AuditItem
-from clusterbook.api_types.records import (
-    ProfileUser,
-)
+from clusterbook.api_types.records import ProfileUser
 from clusterbook.client.api.access import AccessMethods
 from clusterbook.client.api.applies import ApplyMethods
 from clusterbook.client.api.hosts import HostMethods

@@ -9,9 +9,9 @@ from clusterbook.client.task import Task
 from clusterbook.errors import Invalid, TooLarge
 from clusterbook.text import quote
 from clusterbook.wire.addresses import host_and_port
+from clusterbook.wire.limits import LONGEST_VARIABLE
 
 GRPC_OPTIONS = "TF_GRPC_DEFAULT_OPTIONS"
-LONGEST_VARIABLE = 128 * 1024 - 1  # Linux's limit on NAME=VALUE.
 _COMPRESSION = {"deflate": "1", "gzip": "2"}
 _NOT_IN_TF_CONFIG = ("port", "replica", "cluster_device_filters")
 

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.client.launcher.schedulers import Position, Scheduled, scheduled
 from clusterbook.client.launcher.variables import number, text, whole_number
 from clusterbook.errors import Invalid
-
-LATEST = "latest"
 
 
 class Step(NamedTuple):

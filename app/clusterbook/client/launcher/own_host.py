@@ -9,8 +9,8 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from clusterbook.client.launcher import variables
-from clusterbook.client.transport import is_loopback
 from clusterbook.errors import Invalid
+from clusterbook.wire.addresses import is_loopback
 
 _GET_INTERFACE_ADDRESS = 0x8915  # SIOCGIFADDR, in netdevice(7).
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, cast, get_args
 
-from clusterbook.api_types.common import Kind, Strategy
+from clusterbook.api_types.common import Kind, Strategy, noun_of
 from clusterbook.definition.imported import MESSAGE_OF, Imported
 from clusterbook.definition.manifests.jobs import JobsReader
 from clusterbook.definition.manifests.lines import line_finder
@@ -121,7 +121,7 @@ def _identify(document: Document) -> tuple[Kind, str]:
         kind = _kind(manifest)
         key = "name"
         name = _text("name", manifest.get("name"))
-        check_name(kind.removesuffix("s"), name)
+        check_name(noun_of(kind), name)
     except Invalid as error:
         line = manifest.lines.get(key, document.line) if isinstance(manifest, Mapping) else document.line
         raise refusal("manifest", f"/{key}", f"Line {line}: {error}", line) from None

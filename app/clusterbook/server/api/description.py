@@ -6,10 +6,10 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from clusterbook.api_types.common import Problem
+from clusterbook.definition.names import NAME
 from clusterbook.launch_ids import LAUNCH_ID
 from clusterbook.server.paths import API
 from clusterbook.server.problems import MEDIA_TYPE
-from clusterbook.store.names import NAME
 from clusterbook.wire.formats import MEDIA_TYPES
 
 Responses = dict[int | str, dict[str, Any]]

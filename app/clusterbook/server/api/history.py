@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from clusterbook.api_types.common import Page
+from clusterbook.api_types.common import LATEST, Page
 from clusterbook.api_types.records import Blame, Diff, HistoryItem
 from clusterbook.server import headers
 from clusterbook.server.access import needs
@@ -15,7 +15,6 @@ from clusterbook.server.api.parameters import Note, Paged, Parameters, Ref
 from clusterbook.server.api.records import SAVED, IfMatch, saved_response
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey, run_expensive
 from clusterbook.store.definitions import history, saves
-from clusterbook.store.names import LATEST
 
 router = APIRouter()
 

@@ -15,11 +15,12 @@ from pydantic import (
     model_validator,
 )
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.api_types.forms import InputForm
 from clusterbook.findings import bad_parameter
 from clusterbook.server.headers import PROTOBUF_TYPES
 from clusterbook.server.problems import invalid_request
-from clusterbook.store.names import LARGEST_NUMBER, LATEST, MAX_TEXT
+from clusterbook.store.names import LARGEST_NUMBER, MAX_TEXT
 from clusterbook.store.paging import DEFAULT_LIMIT, MAX_LIMIT, Window
 from clusterbook.text import did_you_mean, listing, quote
 

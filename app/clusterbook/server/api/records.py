@@ -6,7 +6,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field
 from pydantic_core import to_json
 
-from clusterbook.api_types.common import Page, Strategy
+from clusterbook.api_types.common import LATEST, Page, Strategy
 from clusterbook.api_types.forms import VersionForm
 from clusterbook.api_types.records import ProfileUser, RecordItem, VersionDetail
 from clusterbook.definition import importers
@@ -35,7 +35,6 @@ from clusterbook.server.dependencies import (
     run_expensive,
 )
 from clusterbook.store.definitions import archive, records, saves
-from clusterbook.store.names import LATEST
 from clusterbook.store.tables.records import Version
 from clusterbook.wire.formats import MEDIA_TYPES
 

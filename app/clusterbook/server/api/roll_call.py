@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, TypeAdapter
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.api_types.launches import Place, Standing
 from clusterbook.server.access import needs
 from clusterbook.server.api.description import DELIVERY, Responses, problems
@@ -12,7 +13,7 @@ from clusterbook.server.api.parameters import MAX_WAIT, Number, Parameters, Posi
 from clusterbook.server.boot import bodies, roll_call
 from clusterbook.server.boot.roll_call import Claim
 from clusterbook.server.dependencies import Deliveries, RecordKey
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.wire.roster import Selector
 
 router = APIRouter(prefix="/{name}/launches/{id}")

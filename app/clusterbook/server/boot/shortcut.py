@@ -14,12 +14,13 @@ from fastapi import Request, Response
 from pydantic import ValidationError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from clusterbook.definition.names import NAME
 from clusterbook.errors import ClusterbookError
 from clusterbook.launch_ids import LAUNCH_ID
 from clusterbook.server.api import boot, roll_call
 from clusterbook.server.api.parameters import Parameters
 from clusterbook.server.paths import API, route_path
-from clusterbook.store.names import NAME, Key
+from clusterbook.store.names import Key
 
 # A seat's path, up to the task's number.
 _JOB_PATH = re.compile(rf"{API}/clusters/({NAME})(?:/launches/({LAUNCH_ID}))?/(?:tasks/([^/]+)|ranks)")

@@ -7,13 +7,14 @@ from functools import partial
 
 import anyio
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.server.boot.caches import Reference, Snapshot
 from clusterbook.server.boot.contents import Contents, Opening
 from clusterbook.server.boot.replies import Resolved
 from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.launching import launches
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.wire.task_encoder import TaskEncoder
 
 _PINS_AT_ONCE = 4

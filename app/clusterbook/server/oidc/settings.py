@@ -1,6 +1,5 @@
 """The CLUSTERBOOK_OIDC_* variables."""
 
-import ipaddress
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from clusterbook.errors import ClusterbookError
 from clusterbook.server.oidc import roles
 from clusterbook.server.settings import Settings
+from clusterbook.wire.addresses import is_loopback
 
 CALLBACK = "/login/oidc/callback"
 _DISCOVERY = "/.well-known/openid-configuration"
@@ -73,15 +73,8 @@ def _check_issuer(issuer: str) -> None:
             "CLUSTERBOOK_OIDC_ISSUER must be the provider's issuer, such as https://id.corp.example, "
             f"with no user, query or {_DISCOVERY}."
         )
-    if url.scheme != "https" and not _is_loopback(url.host or ""):
+    if url.scheme != "https" and not is_loopback(url.host or ""):
         raise ClusterbookError(
             "CLUSTERBOOK_OIDC_ISSUER must start with https://. "
             "Otherwise anyone on the network could pass for the provider."
         )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"

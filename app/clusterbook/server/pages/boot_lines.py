@@ -8,12 +8,12 @@ import re
 import shlex
 from urllib.parse import urlencode
 
-from clusterbook.client.launcher.environment import LONGEST_VARIABLE
 from clusterbook.findings import bad_parameter
 from clusterbook.server.paths import API
 from clusterbook.store.definitions.records import Opened
 from clusterbook.text import quote
 from clusterbook.wire.addresses import is_open
+from clusterbook.wire.limits import LONGEST_VARIABLE
 from clusterbook.wire.roster import Roster, Selector
 from clusterbook.wire.topology import Topology, tf_config
 

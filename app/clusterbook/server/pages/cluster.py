@@ -6,7 +6,7 @@ from typing import cast
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from clusterbook.api_types.common import Severity, Strategy
+from clusterbook.api_types.common import LATEST, Severity, Strategy
 from clusterbook.api_types.forms import TaskForm
 from clusterbook.definition import rules
 from clusterbook.definition.rules.cluster import Cluster
@@ -24,7 +24,7 @@ from clusterbook.server.pages.shared.rendering import download, expensive, rende
 from clusterbook.server.pages.shared.rows import ROWS_A_PAGE, Rows, matches, page_of
 from clusterbook.store.definitions import records
 from clusterbook.store.launching import boards, launch_lists, launches
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.store.paging import Window
 from clusterbook.wire import formats
 from clusterbook.wire.roster import Selector

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.api_types.launches import Board, by_concern, refresh_seconds
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
@@ -15,7 +16,6 @@ from clusterbook.server.pages.shared.rendering import expensive, notice, path_of
 from clusterbook.server.pages.shared.rows import matches, page_of
 from clusterbook.store.definitions import records
 from clusterbook.store.launching import boards, launch_lists, launches
-from clusterbook.store.names import LATEST
 from clusterbook.store.paging import Window
 from clusterbook.wire.topology import Topology
 

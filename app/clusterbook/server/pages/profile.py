@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import Forbidden, Invalid, NotFound, Stale
 from clusterbook.server.access import needs
@@ -18,7 +19,7 @@ from clusterbook.server.pages.shared.posts import Fields, Posted, keep_for_back
 from clusterbook.server.pages.shared.refs import no_such_version, typed_ref
 from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store.definitions import records, saves
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.store.paging import Window
 from clusterbook.store.tables.records import Version
 

@@ -5,8 +5,10 @@ from typing import Any
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.api_types.reviews import Decision
 from clusterbook.definition.diff import renumbered
+from clusterbook.definition.names import check_label
 from clusterbook.errors import ClusterbookError, Conflict, Forbidden, Invalid, NotFound, Stale
 from clusterbook.findings import bad_parameter
 from clusterbook.server.access import needs
@@ -16,7 +18,7 @@ from clusterbook.server.pages.shared.posts import Fields, Posted, choice
 from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.server.pages.shared.rows import page_of
 from clusterbook.store.definitions import history, labels, records, reviews
-from clusterbook.store.names import LATEST, Key, check_label, ref_number
+from clusterbook.store.names import Key, ref_number
 from clusterbook.store.paging import Window
 
 OVERRIDDEN = notice("overridden", "The label is moved, and your reason is in the audit log.")

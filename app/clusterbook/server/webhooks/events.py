@@ -5,6 +5,7 @@ import re
 from urllib.parse import quote
 
 from clusterbook.api_types.audit import AuditItem
+from clusterbook.api_types.common import noun_of
 from clusterbook.api_types.webhooks import Event
 from clusterbook.store.audit_log.actions import RECORD_ACTIONS, SENTENCES
 from clusterbook.store.clock import now
@@ -34,7 +35,7 @@ def trial_event(actor: str) -> Event:
 
 def _sentence(entry: AuditItem) -> str:
     detail = entry["detail"]
-    record = f"{entry['kind'].removesuffix('s')} {entry['record']}"
+    record = f"{noun_of(entry['kind'])} {entry['record']}"
     sentence = SENTENCES[entry["action"]].format_map(
         {**detail, **entry, "record": record, "name": entry["record"]}
     )

@@ -10,6 +10,7 @@ from sqlalchemy import Text, cast
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, SQLModel, col, func, select
 
+from clusterbook.api_types.common import noun_of
 from clusterbook.errors import ClusterbookError
 from clusterbook.store.audit_log import audit
 from clusterbook.store.audit_log.replay import Entry, State, access, records, reviews, webhooks
@@ -114,7 +115,7 @@ def _check_link(entry: Entry, so_far: Verified) -> str:
 
 
 def _check_version(session: Session, entry: Entry) -> None:
-    record = f'{entry["kind"].removesuffix("s")} "{entry["record"]}"'
+    record = f'{noun_of(entry["kind"])} "{entry["record"]}"'
     what = f"Version {entry['version']} of {record} (audit entry {entry['sequence']})"
     try:
         version = session.get(Version, (entry["kind"], entry["record"], entry["version"]))

@@ -8,6 +8,7 @@ from sqlmodel import Session, col, select
 
 from clusterbook.api_types.access import LONGEST_DAYS, LONGEST_PERSONAL_DAYS, NewToken, TokenInfo
 from clusterbook.api_types.common import Page, Role
+from clusterbook.definition.names import NAME, check_name
 from clusterbook.errors import Conflict, Forbidden, NotFound
 from clusterbook.findings import bad_parameter
 from clusterbook.store.audit_log import audit
@@ -16,7 +17,6 @@ from clusterbook.store.callers.credentials import caller_of_person, digest
 from clusterbook.store.callers.scopes import check_scope
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
-from clusterbook.store.names import NAME, check_name
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables.access import Person, RevokedSecret, Token
 from clusterbook.text import quote

@@ -6,13 +6,13 @@ from contextlib import closing
 
 from sqlmodel import Session, col, func, select
 
-from clusterbook.api_types.common import Page
+from clusterbook.api_types.common import LATEST, Page
 from clusterbook.api_types.records import Blame, BlameItem, Diff, HistoryItem
 from clusterbook.definition.diff import summarise
 from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.definitions import versions
-from clusterbook.store.names import LATEST, Key, ref_number
+from clusterbook.store.names import Key, ref_number
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables.records import Content, Version
 

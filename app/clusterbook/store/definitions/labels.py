@@ -7,6 +7,7 @@ from typing import Any, Literal
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from clusterbook.definition.names import check_label
 from clusterbook.errors import Forbidden, NeedsReview, NotFound, Stale
 from clusterbook.findings import bad_parameter
 from clusterbook.store.audit_log import audit
@@ -17,7 +18,7 @@ from clusterbook.store.definitions import protections, versions
 from clusterbook.store.definitions.batches import belongs_to_any
 from clusterbook.store.definitions.seen import SeenStamps, require_newest
 from clusterbook.store.machines import host_index
-from clusterbook.store.names import Key, check_label, check_text
+from clusterbook.store.names import Key, check_text
 from clusterbook.store.tables.audit import AuditEntry
 from clusterbook.store.tables.records import Label
 from clusterbook.store.tables.reviews import LabelRequest
@@ -37,26 +38,9 @@ def set_label(
     seen_stamps: SeenStamps = None,
     override: str | None = None,
 ) -> int:
-    """Points the label at the version that `ref` names, and returns that version's number."""
-    caller.require("editor", key)
-    with database.write() as session:
-        number = versions.find(session, key, ref).number
-        require_newest(key, versions.find(session, key), seen_stamps)
-        move(session, caller, key, label, number, expected, override)
-    return number
+    """Points the label at the version that `ref` names, and returns that version's number.
 
-
-def move(
-    session: Session,
-    caller: Caller,
-    key: Key,
-    label: str,
-    number: int,
-    expected: Expected = "any",
-    override: str | None = None,
-) -> None:
-    """Does nothing if the label names that version already, as when a move is sent twice.
-
+    It does nothing if the label names that version already, as when a move is sent twice.
     `override` is an admin's reason for moving a protected label with no review.
     """
     caller.require("editor", key)
@@ -65,17 +49,21 @@ def move(
         check_text("reason", override)
         if not override.strip():
             raise bad_parameter("An override needs a reason, for those who read the audit log tomorrow.")
-    if version_of(session, key, label) == number:
-        return
-    require_expected(session, key, label, expected)
-    is_protected = protections.covers(session, key, label)
-    if is_protected and override is None:
-        raise NeedsReview(
-            f'The label "{label}" is protected, so it moves only when another editor approves a request. '
-            "Open one in the dashboard, with `clusterbook label`, or with "
-            f"POST /api/v1/{key.kind}/{key.name}/requests."
-        )
-    point(session, caller, key, label, number, {"override": override} if is_protected else {})
+    with database.write() as session:
+        number = versions.find(session, key, ref).number
+        require_newest(key, versions.find(session, key), seen_stamps)
+        if (actual := version_of(session, key, label)) == number:
+            return number
+        require_expected(session, key, label, expected, actual)
+        is_protected = label in protections.labels_of(session, key)
+        if is_protected and override is None:
+            raise NeedsReview(
+                f'The label "{label}" is protected, so it moves only when another editor approves a request. '
+                "Open one in the dashboard, with `clusterbook label`, or with "
+                f"POST /api/v1/{key.kind}/{key.name}/requests."
+            )
+        point(session, caller, key, label, number, {"override": override} if is_protected else {})
+    return number
 
 
 def point(session: Session, caller: Caller, key: Key, label: str, number: int, why: dict[str, Any]) -> None:
@@ -120,10 +108,10 @@ def remove_label(
     caller.require("editor", key)
     with database.write() as session:
         require_newest(key, versions.find(session, key), seen_stamps)
-        if version_of(session, key, label) is None:
+        if (actual := version_of(session, key, label)) is None:
             raise NotFound(f'The {key} has no label "{label}".')
-        require_expected(session, key, label, expected)
-        if protections.covers(session, key, label) and not caller.may("admin"):
+        require_expected(session, key, label, expected, actual)
+        if label in protections.labels_of(session, key) and not caller.may("admin"):
             raise Forbidden(f'The label "{label}" is protected, so only an admin can remove it.')
         take_off(session, caller, key, label)
 
@@ -158,8 +146,7 @@ def version_of(session: Session, key: Key, label: str) -> int | None:
     return row.version if row else None
 
 
-def require_expected(session: Session, key: Key, label: str, expected: Expected) -> None:
-    actual = version_of(session, key, label)
+def require_expected(session: Session, key: Key, label: str, expected: Expected, actual: int | None) -> None:
     if expected in ("any", actual):
         return
     last = last_change(session, key, label)

@@ -6,13 +6,13 @@ from typing import cast
 
 from sqlmodel import Session
 
-from clusterbook.api_types.common import Strategy
+from clusterbook.api_types.common import LATEST, Strategy
 from clusterbook.definition.draft import Draft, prepare
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import NotFound
 from clusterbook.store.definitions import versions
 from clusterbook.store.definitions.newest import Newest
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.store.tables.records import Version
 from clusterbook.wire import addresses
 from clusterbook.wire.schema import Message

@@ -7,13 +7,14 @@ from sqlmodel import Session, select
 
 from clusterbook.api_types.common import Page
 from clusterbook.api_types.reviews import ProtectionInfo
+from clusterbook.definition.names import NAME, check_label
 from clusterbook.errors import NotFound
 from clusterbook.store.audit_log import audit
 from clusterbook.store.callers.access import Caller
 from clusterbook.store.callers.scopes import SCOPE, check_scope, within
 from clusterbook.store.clock import now
 from clusterbook.store.database import Database
-from clusterbook.store.names import NAME, Key, check_label
+from clusterbook.store.names import Key
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables.reviews import Protection
 from clusterbook.text import quote
@@ -61,10 +62,6 @@ def labels_of(session: Session, key: Key) -> set[str]:
     """The labels that are protected on this record, whether or not they are set."""
     rules = session.exec(select(Protection.label, Protection.scope))
     return {label for label, scope in rules if within(scope, key.name)}
-
-
-def covers(session: Session, key: Key, label: str) -> bool:
-    return label in labels_of(session, key)
 
 
 def terms(row: Protection) -> dict[str, str | None]:

@@ -6,13 +6,14 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from clusterbook.api_types.common import Kind, Page
+from clusterbook.api_types.common import LATEST, Kind, Page
 from clusterbook.api_types.records import ProfileUser, RecordItem
 from clusterbook.definition.manifests import write_manifest
+from clusterbook.definition.names import NAME
 from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.definitions import versions
-from clusterbook.store.names import LATEST, NAME, Key, check_text
+from clusterbook.store.names import Key, check_text
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables.records import Label, Record, Version
 from clusterbook.wire.schema import Message

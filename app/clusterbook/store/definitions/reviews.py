@@ -50,9 +50,9 @@ def open_request(
     caller.require("editor", key)
     with database.write() as session:
         number = versions.find(session, key, ref).number
-        labels.require_expected(session, key, label, expected)
-        check_text("message", message)
         before = labels.version_of(session, key, label)
+        labels.require_expected(session, key, label, expected, before)
+        check_text("message", message)
         if before == number:
             raise Conflict(f'The label "{label}" of the {key} names version {number} already.')
         same_move = labels.open_requests(key).where(

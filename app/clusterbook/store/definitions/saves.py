@@ -2,7 +2,7 @@
 
 from sqlmodel import Session
 
-from clusterbook.api_types.common import Strategy
+from clusterbook.api_types.common import LATEST, Strategy
 from clusterbook.definition.importers import Imported
 from clusterbook.errors import BaseRequired, Conflict, Stale
 from clusterbook.findings import bad_parameter, refusal
@@ -14,7 +14,7 @@ from clusterbook.store.definitions.newest import Newest, newest_of
 from clusterbook.store.definitions.planning import plan_then_write
 from clusterbook.store.definitions.seen import ANY, SeenStamps, require_newest
 from clusterbook.store.manifests import manifest_labels
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 
 __all__ = ["Saved", "copy", "rollback", "save"]
 

@@ -8,12 +8,12 @@ from typing import Any, cast
 
 from sqlmodel import Session, select
 
-from clusterbook.api_types.common import Kind, Strategy
+from clusterbook.api_types.common import LATEST, Kind, Strategy
 from clusterbook.api_types.records import Change, VersionInfo
 from clusterbook.definition.diff import Settings, Values, diff, diff_messages, flatten
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.errors import ClusterbookError, NotFound
-from clusterbook.store.names import LATEST, Key, ref_number
+from clusterbook.store.names import Key, ref_number
 from clusterbook.store.tables.records import Content, Label, Record, Version
 from clusterbook.text import listing
 from clusterbook.wire.schema import Message, parse

@@ -7,6 +7,7 @@ from typing import cast
 
 from sqlmodel import Session, col, select
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.api_types.launches import (
     AttemptInfo,
     Board,
@@ -23,7 +24,7 @@ from clusterbook.store.definitions import versions
 from clusterbook.store.launching import fetches, launch_lists, launches
 from clusterbook.store.launching.roll_call import progress
 from clusterbook.store.launching.roll_call.ledger import ALIVE
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.store.tables.launches import Launch
 from clusterbook.store.tables.roll_calls import Attempt, Member
 from clusterbook.wire.addresses import is_open

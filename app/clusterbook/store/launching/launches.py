@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, delete, select
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.api_types.launches import NOT_BEGUN
 from clusterbook.errors import Conflict, NotFound
 from clusterbook.findings import bad_parameter
@@ -15,7 +16,7 @@ from clusterbook.store.clock import now
 from clusterbook.store.database import Database
 from clusterbook.store.definitions import versions
 from clusterbook.store.launching.roll_call import failures
-from clusterbook.store.names import LATEST, Key, check_launch_id, ref_number
+from clusterbook.store.names import Key, check_launch_id, ref_number
 from clusterbook.store.tables.audit import AuditEntry
 from clusterbook.store.tables.launches import BoardPart, DeletedLaunch, Launch
 from clusterbook.store.tables.records import Version

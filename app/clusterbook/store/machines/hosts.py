@@ -7,12 +7,12 @@ from sqlmodel import Session, col, select
 
 from clusterbook.api_types.hosts import HostUse, HostUses
 from clusterbook.definition.hosts import plain_host, read_host, short_name
+from clusterbook.definition.names import NAME
 from clusterbook.errors import Invalid
 from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.launching import launch_lists
 from clusterbook.store.machines import host_index
-from clusterbook.store.names import NAME
 from clusterbook.store.paging import FIRST_PAGE, MAX_LIMIT, Window
 from clusterbook.store.tables.hosts import HostBucket
 from clusterbook.store.tables.records import Label, Record

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlmodel import Session, col, delete, insert, select
 
-from clusterbook.api_types.common import Finding
+from clusterbook.api_types.common import LATEST, Finding
 from clusterbook.definition.manifests import Manifest
 from clusterbook.errors import Invalid
 from clusterbook.findings import Report, in_file
@@ -16,7 +16,7 @@ from clusterbook.store.definitions.new_versions import NewVersion
 from clusterbook.store.definitions.newest import Newest, newest_of_each
 from clusterbook.store.definitions.proposals import Profile
 from clusterbook.store.manifests import other_means
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.store.tables.applies import LastApply
 from clusterbook.store.tables.reviews import LabelRequest
 from clusterbook.wire.schema import new

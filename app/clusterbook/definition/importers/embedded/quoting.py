@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-_LONGEST_VARIABLE = 128 * 1024  # Linux's limit. shlex is slow on more.
+from clusterbook.wire.limits import LONGEST_VARIABLE
+
 _MOST_LAYERS = 3
 # A line is continued with \ in a shell, ^ in cmd and ` in PowerShell. YAML then starts the next with "\ ".
 _CONTINUATION = re.compile(r"(?<!\\)[\\^`]\n[ \t]*+(?:\\(?= ))?")
@@ -47,6 +48,7 @@ def _without_one_layer(text: str) -> str:
 
 def _shell_word(text: str) -> str | None:
     with suppress(ValueError):
-        if len(text) <= _LONGEST_VARIABLE and len(words := shlex.split(text)) == 1:
+        # shlex is slow on long text.
+        if len(text) <= LONGEST_VARIABLE and len(words := shlex.split(text)) == 1:
             return words[0]
     return None

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from clusterbook.api_types.common import Finding, Kind
+from clusterbook.api_types.common import Finding, Kind, noun_of
 from clusterbook.api_types.forms import InputForm
 from clusterbook.definition import importers
 from clusterbook.definition.draft import prepare
@@ -70,7 +70,7 @@ def _choose_manifest(manifests: list[Manifest], kind: Kind, record_name: str) ->
     if len(chosen) == 1:
         return chosen[0]
     raise bad_parameter(
-        f"The file describes {plural(len(of_kind), kind.removesuffix('s'))} "
+        f"The file describes {plural(len(of_kind), noun_of(kind))} "
         f"({listing([manifest.name for manifest in of_kind])}), and the editor takes one: the one with the "
         "form's name. Keep only that, or save them all with clusterbook apply."
     )

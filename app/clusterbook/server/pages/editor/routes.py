@@ -31,7 +31,6 @@ router = APIRouter()
 @router.get("/new/{kind}")  # Not /clusters/new, which is the page of a cluster named "new".
 @needs("editor")
 def new_page(request: Request, kind: Kind, database: Db, caller: CurrentCaller) -> Response:
-    caller.require("editor")
     return _page(request, Edit(database, caller, kind, jobs.with_rows({}, [jobs.Row("worker")])))
 
 

@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.api_types.forms import VersionForm
 from clusterbook.definition.importers import MESSAGE_OF
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
 from clusterbook.server.pages.shared.rendering import download, expensive
 from clusterbook.store.definitions import records
-from clusterbook.store.names import LATEST
 from clusterbook.wire import formats
 
 router = APIRouter()

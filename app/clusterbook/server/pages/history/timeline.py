@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.errors import ClusterbookError, Forbidden, Invalid, NeedsReview, NotFound, Stale
 from clusterbook.server.access import needs
 from clusterbook.server.dependencies import CurrentCaller, Db, RecordKey
@@ -13,7 +14,7 @@ from clusterbook.server.pages.shared.refs import typed_ref
 from clusterbook.server.pages.shared.rendering import expensive, notice, path_of, redirect, render
 from clusterbook.store.definitions import history, labels, records
 from clusterbook.store.definitions.labels import Expected
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 from clusterbook.store.paging import Window
 
 LABELLED = notice("labelled", "The label is set.")

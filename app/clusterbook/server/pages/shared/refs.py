@@ -3,12 +3,13 @@
 from fastapi import Request
 from starlette.responses import Response
 
+from clusterbook.api_types.common import LATEST
 from clusterbook.errors import ClusterbookError
 from clusterbook.server.pages.shared.rendering import render
 from clusterbook.store.callers.access import Caller
 from clusterbook.store.database import Database
 from clusterbook.store.definitions import records
-from clusterbook.store.names import LATEST, Key
+from clusterbook.store.names import Key
 
 
 def typed_ref(text: str) -> str:

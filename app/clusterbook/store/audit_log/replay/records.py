@@ -2,6 +2,7 @@
 
 from sqlmodel import Session, select
 
+from clusterbook.api_types.common import noun_of
 from clusterbook.store.audit_log.replay import Entry, State
 from clusterbook.store.tables.records import Label, Record
 
@@ -27,8 +28,8 @@ def stored(session: Session) -> State:
 
 
 def _record(kind: str, name: str) -> tuple[str, str]:
-    return f"{kind.removesuffix('s')} record", name
+    return f"{noun_of(kind)} record", name
 
 
 def _label(kind: str, name: str, label: str) -> tuple[str, str]:
-    return f"{kind.removesuffix('s')} label", f"{name}/{label}"
+    return f"{noun_of(kind)} label", f"{name}/{label}"
