@@ -222,6 +222,8 @@ def test_the_board_shows_who_has_fetched(server, name):
     page = server.admin.get(f"/clusters/{name}/launches?limit=1").json()
     [older] = server.admin.get(f"/clusters/{name}/launches", params={"cursor": page["next"]}).json()["items"]
     assert (page["items"][0]["id"], older["id"], older["fetched_count"]) == ("later", "run", 3)
+    for launch, expected in (("run", [older]), ("ru", [])):
+        assert server.admin.get(f"/clusters/{name}/launches?id={launch}").json()["items"] == expected
 
 
 @pytest.mark.parametrize("suffix", ["", "/tasks/worker/0"])

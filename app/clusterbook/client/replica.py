@@ -46,10 +46,12 @@ class Replica:
         return body
 
     def pinned_version(self, launch: str) -> int | None:
+        """Not from its board, which grows with the cluster, since every task may ask this."""
         try:
-            return int(self.json(self.send("GET", "launches", launch), "version")["version"])
+            launches = self.json(self.send("GET", "launches", id=launch), "items")["items"]
         except NotFound:
             return None
+        return int(launches[0]["version"]) if launches else None
 
     def has_cluster(self) -> bool:
         """False for an archived one too."""

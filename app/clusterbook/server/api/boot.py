@@ -46,6 +46,7 @@ class RankQuery(TaskQuery):
 
 class LaunchesQuery(PageQuery):
     version: Number | None = Field(None, description="Only those that ran this version.")
+    id: str | None = Field(None, description="Only this one, which costs less than its board.")
 
 
 @router.get("/{name}/tasks/{job}/{index}", responses=DELIVERY | problems(409))
@@ -81,7 +82,7 @@ def list_launches(
     key: RecordKey, query: Annotated[LaunchesQuery, Query()], database: Db, caller: CurrentCaller
 ) -> Page[LaunchInfo]:
     """Newest first."""
-    return launch_lists.listing(database, caller, key, query.window, query.version)
+    return launch_lists.listing(database, caller, key, query.window, query.version, query.id)
 
 
 @router.get("/{name}/launches/{id}", response_model=Board)

@@ -18,7 +18,7 @@ from clusterbook.store.definitions import versions
 from clusterbook.store.launching.launches import belongs
 from clusterbook.store.launching.roll_call.ledger import ALIVE
 from clusterbook.store.launching.roll_call.progress import is_newest, seated_in
-from clusterbook.store.names import Key
+from clusterbook.store.names import Key, check_launch_id
 from clusterbook.store.paging import FIRST_PAGE, Window
 from clusterbook.store.tables.launches import BoardPart, Launch
 from clusterbook.store.tables.records import Version
@@ -61,8 +61,14 @@ def _attempt_info(launch: Launch, attempt: Attempt) -> LaunchInfo:
 
 
 def listing(
-    database: Database, caller: Caller, key: Key, window: Window = FIRST_PAGE, version: int | None = None
+    database: Database,
+    caller: Caller,
+    key: Key,
+    window: Window = FIRST_PAGE,
+    version: int | None = None,
+    only: str | None = None,
 ) -> Page[LaunchInfo]:
+    """Newest first. `only` is one launch's id."""
     caller.require("reader", key)
     fetched = select(func.sum(BoardPart.count)).where(belongs(BoardPart, Launch.name, Launch.id))
     size = select(Version.task_count).where(versions.belongs(Version, key), Version.number == Launch.version)
@@ -70,6 +76,9 @@ def listing(
     query = query.order_by(col(Launch.created_at).desc(), col(Launch.id).desc())
     if version is not None:
         query = query.where(Launch.version == version)
+    if only is not None:
+        check_launch_id(only)
+        query = query.where(Launch.id == only)
     if before := window.after(f"[0-9T:.-]+Z{LAUNCH_ID}"):
         time, _, launch_id = before.partition("Z")
         position = tuple_(col(Launch.created_at), col(Launch.id))
