@@ -5,7 +5,7 @@ import compileall
 from pathlib import Path
 
 import clusterbook
-from benchmarks import batches, boot, chart, features, growth, limits, roll_call, waiters
+from benchmarks import batches, boot, chart, features, growth, limits, roll_call, shapes, waiters
 
 OTHERS = {
     "gathering": roll_call.gathering_rows,
@@ -13,6 +13,7 @@ OTHERS = {
     "start": roll_call.start_rows,
     "waiters": waiters.rows,
     "features": features.rows,
+    "shapes": shapes.rows,
     "batches": batches.rows,
     "growth": growth.rows,
     "limits": limits.rows,

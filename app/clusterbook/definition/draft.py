@@ -57,7 +57,8 @@ def prepare(
     _tidy(message)
     if not imported.topology_only:
         _drop_own_port(message)
-    rules.check(Cluster(message, strategy), report)
+    cluster = Cluster(message, strategy)
+    rules.check(cluster, report)
     report.raise_errors()
 
     for own_field in ("job_name", "task_index", "replica"):
@@ -69,7 +70,8 @@ def prepare(
     check_size(len(body))
     stored = Report()
     if report.findings:
-        rules.check(Cluster(message, strategy), stored)
+        was_sorted = [job.name for job in cluster.jobs] == [job.name for job in message.cluster.job]
+        rules.check(cluster if was_sorted else Cluster(message, strategy), stored)
     return Draft(message, body, report.findings, stored.findings)
 
 
