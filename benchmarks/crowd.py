@@ -33,13 +33,15 @@ def request(method: str, path: str, headers: dict[str, str], body: object = None
     return f"{method} {path} HTTP/1.1\r\n{head}\r\n".encode() + content
 
 
-async def send(port: int, requests: Iterable[bytes]) -> list["asyncio.Future[_Listener]"]:
-    """Returns once all are sent."""
+async def send(port: int, requests: Iterable[bytes], pause: float = 0) -> list["asyncio.Future[_Listener]"]:
+    """Returns once all are sent. With a `pause` after each, they come at a steady pace."""
     endings = []
     for data in requests:
         transport, listener = await asyncio.get_running_loop().create_connection(_Listener, "127.0.0.1", port)
         transport.write(data)
         endings.append(listener.ended)
+        if pause:
+            await asyncio.sleep(pause)
     return endings
 
 

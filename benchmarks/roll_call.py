@@ -23,6 +23,7 @@ from tests.support.servers import CLUSTERBOOK, Server, Terminal, eventually, uni
 
 OPEN_CLUSTER = {"worker": ["*+"]}
 ENCODINGS = ("gzip", "identity")
+_BETWEEN_BEATS = 0.002  # 10,000 real tasks beat about this often.
 SETUPS = {
     "uvicorn, SQLite": {},
     "granian, SQLite": {"engine": "granian"},
@@ -56,22 +57,22 @@ class Launch:
 
         self._all(request, at_least_bytes=self.size)
 
-    def report(self, event: str, **more: object) -> None:
+    def report(self, event: str, pause: float = 0, **more: object) -> None:
         def request(rank: int) -> bytes:
             body = {"process": f"secret-{rank}", "event": event, **more}
             return crowd.request(
                 "POST", f"{self.path}/tasks/worker/{rank}/reports?wait=300", self.headers, body
             )
 
-        self._all(request)
+        self._all(request, pause=pause)
 
     def get(self, path: str) -> httpx.Response:
         return httpx.get(self.store.url + path, headers=self.headers, timeout=60).raise_for_status()
 
-    def _all(self, request: Callable[[int], bytes], at_least_bytes: int = 0) -> None:
+    def _all(self, request: Callable[[int], bytes], at_least_bytes: int = 0, pause: float = 0) -> None:
         async def run() -> None:
             await crowd.answered(
-                await crowd.send(self.store.port, map(request, range(self.size))), at_least_bytes
+                await crowd.send(self.store.port, map(request, range(self.size)), pause), at_least_bytes
             )
 
         uvloop.run(run())
@@ -137,40 +138,42 @@ def _life(store: Store, size: int) -> list[str]:
         partial(launch.report, "exited", exit_code=0),
     )
     cells = [f"{_cpu(store, step):.2f}" for step in steps[:-1]]
-    waits = _boots_beside(launch, boot)
+    boots = [_boots_beside(launch, boot, pause) for pause in (_BETWEEN_BEATS, 0)]
     cells.append(f"{_cpu(store, steps[-1]):.2f}")
     assert launch.get(launch.path).json()["state"] == "succeeded"
     for board in (launch.path, launch.path.removeprefix("/api/v1")):
         cells.append(f"{milliseconds(partial(launch.get, board)):.0f} ms")
-    return [*cells, f"median {median(waits):.0f} ms, worst {max(waits):.0f} ms"]
+    return [*cells, *boots]
 
 
-def _boots_beside(launch: Launch, path: str) -> list[float]:
-    """Milliseconds for another cluster's boot fetches, while every task beats at once."""
+def _boots_beside(launch: Launch, path: str, pause: float) -> str:
+    """Another cluster's boot fetches, each on a new connection, while every task beats once."""
     times = []
-    with (
-        ThreadPoolExecutor() as pool,
-        httpx.Client(base_url=launch.store.url, headers=launch.headers) as client,
-    ):
+    headers = launch.headers | {"Connection": "close"}
+    with ThreadPoolExecutor() as pool, httpx.Client(base_url=launch.store.url, headers=headers) as client:
         client.get(path)
-        beating = pool.submit(launch.report, "beat")
+        beating = pool.submit(launch.report, "beat", pause)
         while not times or not beating.done():
             started = time.perf_counter()
             client.get(path, timeout=60).raise_for_status()
             times.append((time.perf_counter() - started) * 1000)
             time.sleep(0.02)
         beating.result()
-    return times
+    return f"median {median(times):.0f} ms, worst {max(times):.0f} ms"
 
 
 def life_rows(size: int = 10_000) -> list[list[str]]:
     crowd.allow_many_connections()
-    steps = ("place", "join", "prove", "beat", "exit")
-    timed = ("the board", "its page", "a boot while all beat")
-    table = [[f"{size:,} tasks", *steps, *timed]]
-    for name, store in _clusterbooks():
-        table.append([name, *_life(store, size)])
-    return table
+    measures = [
+        f"{size:,} tasks",
+        *(f"CPU seconds to {step}" for step in ("learn their places", "join", "prove", "beat", "exit")),
+        "the board",
+        "its page",
+        "a boot while they beat at their usual pace",
+        "a boot while all beat at once",
+    ]
+    columns = ([name, *_life(store, size)] for name, store in _clusterbooks())
+    return [list(row) for row in zip(measures, *columns, strict=True)]
 
 
 def start_rows() -> list[list[str]]:
