@@ -49,11 +49,19 @@ def _results(engine: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder, Server(folder, command=command, engine=engine) as server:
         server.admin.save("waited", inputs.cluster(WAITERS))
         gzipped = uvloop.run(_wake_all(server, "gzip", port=1))
+        first_peak = peak_megabytes(server.process.pid)
         plain = uvloop.run(_wake_all(server, "identity", port=2))
-        memory = peak_megabytes(server.process.pid)
+        second_peak = peak_megabytes(server.process.pid)
         times = _boots_beside_a_save(server)
     boots = f"median {median(times):.0f} ms, worst {max(times):.0f} ms"
-    return [engine, f"{gzipped:.2f} s", f"{plain:.2f} s", f"{memory:.0f} MB", boots]
+    return [
+        engine,
+        f"{gzipped:.2f} s",
+        f"{first_peak:.0f} MB",
+        f"{plain:.2f} s",
+        f"{second_peak:.0f} MB",
+        boots,
+    ]
 
 
 def rows() -> list[list[str]]:
@@ -61,7 +69,8 @@ def rows() -> list[list[str]]:
     measures = [
         "measure",
         f"one save reaches {WAITERS:,} waiting tasks, gzip",
-        f"one save reaches {WAITERS:,} waiting tasks, identity",
+        "the server's peak memory by then",
+        "the same again, with identity",
         "the server's peak memory by then",
         "a boot fetch during a save of 100,000 tasks",
     ]

@@ -3,11 +3,11 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.boot.support import board, board_when
+from tests.support.processes import state_of
 from tests.support.servers import CLUSTERBOOK, descendants, eventually
 
 COUNT_SIGNALS = """
@@ -26,13 +26,6 @@ def run(sqlite_server, tasks, name):
     return lambda *program, options=(), **more: tasks.run(
         name, "--launch", "run-1", *options, program=program, **more
     )
-
-
-def state_of(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-    except (FileNotFoundError, ProcessLookupError):
-        return "Z"
 
 
 @pytest.mark.parametrize(

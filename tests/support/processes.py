@@ -20,6 +20,14 @@ def descendants(pid):
     return found
 
 
+def state_of(pid):
+    """Its letter in ps. One that is gone counts as a zombie."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return "Z"
+
+
 @contextmanager
 def frozen(*pids):
     def signal_each(number):

@@ -9,10 +9,11 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
+from filelock import FileLock
 
 from clusterbook.server.background import repeating
 from tests.support.cases import hosts
-from tests.support.processes import on_linux
+from tests.support.processes import descendants, on_linux, state_of
 from tests.support.servers import ADMIN_TOKEN, Postgres, Server, Terminal, eventually
 
 ONE, TWO = {"worker": ["a:1"]}, {"worker": ["a:1", "b:1"]}
@@ -137,6 +138,22 @@ def test_a_server_killed_by_its_main_pid_leaves_no_worker_on_its_port(tmp_path, 
 
 
 @on_linux
+@on_linux
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_server_that_is_stopped_while_it_waits_to_migrate_leaves_nothing_behind(tmp_path, number):
+    server = Server(tmp_path)
+    (tmp_path / "data").mkdir()
+    with ExitStack() as stack:
+        with FileLock(tmp_path / "data" / "clusterbook.db.lock"):
+            server.spawn()
+            stack.push(server)
+            [helper] = eventually(lambda: descendants(server.process.pid))
+            server.process.send_signal(number)
+            server.process.wait(10)
+            eventually(lambda: state_of(helper) == "Z", 10)
+        server.start().admin.save("c", ONE)
+
+
 def test_a_frozen_database_gets_503_and_does_not_hold_up_sigterm(tmp_path):
     with ExitStack() as stack:
         postgres, pool = stack.enter_context(Postgres()), stack.enter_context(ThreadPoolExecutor())
