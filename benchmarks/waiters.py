@@ -48,20 +48,12 @@ def _results(engine: str) -> list[str]:
     command = [*on_core(SERVER_CORE), *CLUSTERBOOK]
     with tempfile.TemporaryDirectory() as folder, Server(folder, command=command, engine=engine) as server:
         server.admin.save("waited", inputs.cluster(WAITERS))
-        gzipped = uvloop.run(_wake_all(server, "gzip", port=1))
-        first_peak = peak_megabytes(server.process.pid)
-        plain = uvloop.run(_wake_all(server, "identity", port=2))
-        second_peak = peak_megabytes(server.process.pid)
+        cells = [engine]
+        for port, encoding in enumerate(("gzip", "identity"), start=1):
+            seconds = uvloop.run(_wake_all(server, encoding, port))
+            cells += [f"{seconds:.2f} s", f"{peak_megabytes(server.process.pid):.0f} MB"]
         times = _boots_beside_a_save(server)
-    boots = f"median {median(times):.0f} ms, worst {max(times):.0f} ms"
-    return [
-        engine,
-        f"{gzipped:.2f} s",
-        f"{first_peak:.0f} MB",
-        f"{plain:.2f} s",
-        f"{second_peak:.0f} MB",
-        boots,
-    ]
+    return [*cells, f"median {median(times):.0f} ms, worst {max(times):.0f} ms"]
 
 
 def rows() -> list[list[str]]:
