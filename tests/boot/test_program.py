@@ -18,6 +18,14 @@ print("started")
 sys.stdin.read()
 print(len(seen))
 """
+WITHOUT_SETSID = """
+import os
+def spawn(*arguments, setsid=False, real=os.posix_spawn, **options):
+    if setsid:
+        raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
+    return real(*arguments, **options)
+os.posix_spawn = spawn
+"""
 
 
 @pytest.fixture
@@ -71,6 +79,12 @@ def test_nothing_is_left_when_run_is_killed(run, terminal, number):
     assert process.wait() == -number
     eventually(lambda: {state_of(pid) for pid in family} == {"Z"})
     assert not list(terminal.home.glob("clusterbook-*"))
+
+
+def test_run_works_on_a_python_that_cannot_spawn_a_session_as_condas_cannot(run, terminal):
+    terminal.write("sitecustomize.py", WITHOUT_SETSID)
+    process = run("sh", "-c", "exit 3", PYTHONPATH=terminal.home)
+    assert process.wait() == 3
 
 
 def test_an_ignored_signal_and_an_open_descriptor_are_inherited(run):

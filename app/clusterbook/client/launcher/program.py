@@ -102,7 +102,7 @@ def _guarded(pid: int, folder: Path) -> Iterator[None]:
             ["sh", "-c", _GUARD, "clusterbook-guard", str(pid), str(folder)],
             os.environ,
             file_actions=[(os.POSIX_SPAWN_DUP2, reader, 0)],
-            setsid=True,
+            setpgroup=0,  # Not `setsid`, which conda's Python lacks.
         )
     try:
         yield
