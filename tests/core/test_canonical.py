@@ -37,6 +37,8 @@ for case in load("canonical"):
     assert result.returncode == 0, result.stderr
 
 
+# On Python 3.15, protobuf's own reader warns of a + or / in base64.
+@pytest.mark.filterwarnings("ignore:invalid character:FutureWarning")
 @settings(max_examples=300)
 @given(any_message)
 def test_any_message_survives_every_form(sample):
