@@ -32,8 +32,8 @@ def test_a_host_is_found_by_its_whole_name_in_any_case(server, name):
 
 def test_addresses_are_found_in_any_spelling_and_open_ones_are_not(sqlite_server, name):
     api = sqlite_server.admin
-    api.save(name, {"worker": ["[2001:DB8:0::16]:1", "127.0.16.1:1", "127.0.16.2:2", "*:1"]})
-    assert found(api, "2001:db8::16") == found(api, "[2001:db8::16]") == [(name, 1, "worker/0")]
+    api.save(name, {"worker": ["[2001:DB8:F:0::16]:1", "127.0.16.1:1", "127.0.16.2:2", "*:1"]})
+    assert found(api, "2001:db8:f::16") == found(api, "[2001:db8:f::16]") == [(name, 1, "worker/0")]
     assert found(api, "127.0.16.2") == [(name, 1, "worker/2")]
     for not_a_host in ("*", "gpu1:2222", "a b", "%00", "%25"):
         assert "is not a host" in api.get(f"/hosts/{not_a_host}").json()["detail"]
