@@ -7,10 +7,12 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -159,24 +161,36 @@ def nginx(folder: Path) -> Iterator[Store]:
     )
     url = f"http://127.0.0.1:{port}"
     with running(["nginx", "-e", "stderr", "-c", str(folder / "nginx.conf")], url) as pid:
+        yield Store(url, [pid], partial(_put_files, folder))
 
-        def put(tasks: int, body: bytes) -> Request:
-            (folder / f"bench-{tasks}").write_bytes(body)
-            (folder / f"bench-{tasks}.gz").write_bytes(gzip.compress(body))
-            return Request(f"/bench-{tasks}", {})
 
-        yield Store(url, [pid], put)
+@contextmanager
+def bare_granian(folder: Path) -> Iterator[Store]:
+    """Scheduled as `serve --engine granian` has it."""
+    port = free_port()
+    command = ["chrt", "--batch", "0", "env", f"FOLDER={folder}", sys.executable, "-m", "granian"]
+    command += ["--interface=asginl", "--http=1", "--no-ws", f"--port={port}", "benchmarks.constant:app"]
+    url = f"http://127.0.0.1:{port}"
+    with running(command, url) as pid:
+        yield Store(url, [pid], partial(_put_files, folder))
+
+
+def _put_files(folder: Path, tasks: int, body: bytes) -> Request:
+    (folder / f"bench-{tasks}").write_bytes(body)
+    (folder / f"bench-{tasks}.gz").write_bytes(gzip.compress(body))
+    return Request(f"/bench-{tasks}", {})
 
 
 @contextmanager
 def every_store() -> Iterator[dict[str, Store]]:
-    require("wrk", "taskset", "consul", "etcd", "nginx")
+    require("wrk", "taskset", "chrt", "consul", "etcd", "nginx")
     starters = {
         "Clusterbook": clusterbook,
         "Clusterbook on granian": lambda folder: clusterbook(folder, engine="granian"),
         "Clusterbook on PostgreSQL": lambda folder: clusterbook(folder, on_postgres=True),
         "Consul": consul,
         "etcd": etcd,
+        "bare granian": bare_granian,
         "nginx": nginx,
     }
     with ExitStack() as stack:
