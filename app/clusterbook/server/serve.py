@@ -3,13 +3,14 @@
 import multiprocessing
 import os
 import resource
+import signal
 import socket
 import ssl
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from importlib.util import find_spec
+from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
 
 from clusterbook.errors import ClusterbookError
@@ -25,10 +26,8 @@ def serve(listener: Listener, engine: str) -> None:
     _raise_open_file_limit()
     if engine == "uvicorn" and listener.workers == 1:
         import_module("clusterbook.server.worker")  # This process needs it anyway, and the helper shares it.
-    # In a helper process, or what only this step imports would stay in memory: 60 MB in a supervisor.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), stop_with_parent) as helper:
-        if public_url := helper.submit(_prepare, listener).result():
-            os.environ["CLUSTERBOOK_PUBLIC_URL"] = public_url
+    if public_url := _prepare_in_a_helper(listener):
+        os.environ["CLUSTERBOOK_PUBLIC_URL"] = public_url  # That is where the workers read it.
 
     with ExitStack() as stack:
         if listener.workers > 1:  # Read by prometheus_client, as each worker imports it.
@@ -52,10 +51,32 @@ def _engine(name: str) -> Callable[[Listener], None]:
     return granian_engine.run
 
 
-def _prepare(listener: Listener) -> str | None:
+def _prepare_in_a_helper(listener: Listener) -> str | None:
+    """What only this step imports then leaves with its process. That is 47 MB in a supervisor."""
+    reader, writer = multiprocessing.Pipe(duplex=False)
+    helper = multiprocessing.get_context("fork").Process(target=_help, args=(listener, writer), daemon=True)
+    with reader:
+        with writer:
+            helper.start()
+        try:
+            outcome: str | Exception | None = reader.recv()
+        except EOFError:
+            raise ClusterbookError("The process that prepares the database crashed or was killed.") from None
+    helper.join()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _help(listener: Listener, parent: Connection) -> None:
+    stop_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process.
     from clusterbook.server.preparation import prepare
 
-    return prepare(listener)
+    try:
+        parent.send(prepare(listener))
+    except (ClusterbookError, OSError) as error:
+        parent.send(error)
 
 
 def _check_listener(listener: Listener) -> None:
