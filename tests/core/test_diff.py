@@ -1,10 +1,27 @@
-from clusterbook.definition.diff import diff, flatten, renumbered, summarise
+from copy import deepcopy
+
+from hypothesis import given, settings
+
+from clusterbook.definition.diff import diff, diff_messages, flatten, renumbered, summarise
+from clusterbook.wire.schema import parse
 from tests.support.cases import hosts, server_def
-from tests.support.core import draft
+from tests.support.core import convert, draft
+from tests.support.strategies import clusters
 
 
 def changes(before, after):
-    return diff(flatten(draft(before).message), flatten(draft(after).message))
+    return diff_messages(draft(before).message, {}, draft(after).message, {})
+
+
+@settings(max_examples=60)
+@given(clusters(), clusters())
+def test_leaving_out_the_shared_tasks_changes_no_diff(one, other):
+    old, new = (parse("ServerDef", convert("ServerDef", value)) for value in (one, other))
+    edited = deepcopy(old)
+    edited.cluster.job[0].tasks[0] = "spare:2222"
+    for after in (new, edited):
+        expected = diff(flatten(old, strategy="server"), flatten(after, profile="wan@1"))
+        assert diff_messages(old, {"strategy": "server"}, after, {"profile": "wan@1"}) == expected
 
 
 def test_a_new_job_moves_nothing_else():
