@@ -18,7 +18,9 @@ def plain_host(host: str) -> str:
     """
     if host.startswith("["):
         with suppress(ValueError):
-            return f"[{IPv6Address(host[1:-1])}]".lower()
+            literal = IPv6Address(host[1:-1])
+            # The index stores this spelling, and Python's own for these changed in 3.13.
+            return f"[::ffff:{literal.ipv4_mapped}]" if literal.ipv4_mapped else f"[{literal}]".lower()
     return host.lower().removesuffix(".")
 
 
