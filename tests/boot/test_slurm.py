@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -104,6 +105,7 @@ def test_a_requeued_job_is_a_new_launch(sqlite_server, slurm, sbatch, hold):
     slurm.command("scontrol", "requeue", job.id)
     eventually(lambda: slurm.command("squeue", "--noheader", "--format=%T", "--job", job.id) == "PENDING", 90)
     hold.unlink()
+    time.sleep(1)  # Slurm drops a job that starts again in the very second in which it was killed.
     slurm.command("scontrol", "update", f"job={job.id}", "starttime=now")
     launches = [f"slurm-lab-{job.id}-{restarts}.0" for restarts in (0, 1)]
     assert sorted(launch for _, launch, _, _ in results(job.output())) == sorted(launches * 4)
