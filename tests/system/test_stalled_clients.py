@@ -1,13 +1,18 @@
 """Clients that stop halfway hold neither a connection nor memory for long."""
 
+import hashlib
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
+from pathlib import Path
 
 import httpx
 
+from tests.support.cases import hosts
 from tests.support.processes import on_linux
-from tests.support.servers import ADMIN_TOKEN, Server, certificate
+from tests.support.servers import ADMIN_TOKEN, Server, certificate, eventually
 
 PUT = "PUT /api/v1/profiles/p HTTP/1.1\r\nHost: x\r\nContent-Length: 9000\r\nAuthorization: Bearer {}\r\n\r\n"
 FORM = (
@@ -67,6 +72,50 @@ def test_stalled_connections_are_dropped_and_waiters_are_not(tmp_path, sqlite_se
             )
         assert [case for case, result in dropped.items() if not result.result()] == []
         assert [waiter.result().status_code for waiter in waiters] == [304, 304]
+
+
+def ask_for_a_large_answer(server):
+    connection = HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.connect()
+    connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, MIB // 8)
+    connection.request(
+        "GET", "/api/v1/clusters/c/ranks/7", headers={"Authorization": f"Bearer {ADMIN_TOKEN}"}
+    )
+    return connection
+
+
+def is_whole_when_read_slowly(server):
+    """Each pause is shorter than a stall, and together they are longer."""
+    with closing(ask_for_a_large_answer(server)) as connection:
+        answer, body = connection.getresponse(), b""
+        for _ in range(3):
+            time.sleep(8)
+            body += answer.read(MIB)
+        return hashlib.sha256(body + answer.read()).hexdigest() == answer.headers["Clusterbook-SHA256"]
+
+
+def open_connections(server):
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    established = [local for _, local, _, state, *_ in rows if state == "01"]
+    return sum(local.endswith(f":{server.port:04X}") for local in established)
+
+
+@on_linux
+def test_clients_that_stop_reading_hold_little_memory_and_are_dropped(tmp_path, engine):
+    with Server(tmp_path, engine=engine) as server, ExitStack() as stack:
+        server.admin.save("c", {"worker": hosts(30_000, ("x" * 60 + ".") * 3)})
+        assert len(server.admin.get("/clusters/c/ranks/7").content) > 6 * MIB
+        before = server.peak_memory()
+        is_whole = stack.enter_context(ThreadPoolExecutor()).submit(is_whole_when_read_slowly, server)
+        for _ in range(80):
+            connection = stack.enter_context(closing(ask_for_a_large_answer(server)))
+            assert stack.enter_context(connection.getresponse()).status == 200
+        assert open_connections(server) >= 80
+        assert is_whole.result()
+        assert server.peak_memory() - before < 150 * MIB
+        eventually(lambda: open_connections(server) == 0)
+        eventually(lambda: server.metric("clusterbook_requests_total") > 80)
+        assert "ERROR" not in server.log.read_text()
 
 
 @on_linux

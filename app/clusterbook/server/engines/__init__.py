@@ -5,6 +5,8 @@ import socket
 from dataclasses import dataclass
 from pathlib import Path
 
+from clusterbook.server.limits import CLIENT_MAY_STALL
+
 BACKLOG = 8192
 LOGGING = {
     "version": 1,
@@ -41,3 +43,9 @@ class Listener:
     def prefix(self) -> str:
         """The root path as ASGI wants it: empty, or with a slash at the start and none at the end."""
         return f"/{self.root_path.strip('/')}".rstrip("/")
+
+
+def drop_clients_that_stop_reading(listening: socket.socket) -> None:
+    """The kernel does it, for each connection that this socket accepts from now on."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux only.
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, CLIENT_MAY_STALL * 1000)

@@ -13,7 +13,7 @@ from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from clusterbook.server.engines import BACKLOG, LOGGING, Listener
+from clusterbook.server.engines import BACKLOG, LOGGING, Listener, granian_readers
 from clusterbook.server.engines.watchdog import Watchdog
 from clusterbook.server.limits import CLIENT_MAY_STALL, MAX_HEAD_BYTES
 from clusterbook.server.stopping import LAST_MOMENT
@@ -55,7 +55,8 @@ def _load(listener: Listener, watchdog: Watchdog) -> ASGIApp:
     from clusterbook.server.worker import application
 
     _let_threads_finish_their_turn()
-    app = application()
+    app = granian_readers.in_pieces(application())
+    granian_readers.drop_those_that_stop()
     watchdog.show_signs_of_life()
     if listener.trusted_proxies:
         from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware

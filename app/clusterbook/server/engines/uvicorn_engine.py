@@ -8,7 +8,13 @@ import uvicorn
 import uvloop
 from uvicorn.supervisors import Multiprocess
 
-from clusterbook.server.engines import BACKLOG, LOGGING, WORKER_MAY_STALL, Listener
+from clusterbook.server.engines import (
+    BACKLOG,
+    LOGGING,
+    WORKER_MAY_STALL,
+    Listener,
+    drop_clients_that_stop_reading,
+)
 from clusterbook.server.engines.uvicorn_protocol import Protocol, keep_closing_stalled_connections
 from clusterbook.server.limits import CLIENT_MAY_STALL
 from clusterbook.server.stopping import TIME_TO_FINISH
@@ -42,6 +48,7 @@ def run(listener: Listener) -> None:
         timeout_worker_healthcheck=WORKER_MAY_STALL,
     )
     listening = config.bind_socket()
+    drop_clients_that_stop_reading(listening)
     sockets = [listening, *(listening.dup() for _ in range(_ACCEPTED_AT_ONCE - 1))]
     with suppress(KeyboardInterrupt):
         if listener.workers > 1:

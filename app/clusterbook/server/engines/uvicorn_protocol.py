@@ -4,7 +4,6 @@ httptools does all the parsing. The methods here are callbacks: its own, asyncio
 """
 
 import asyncio
-import socket
 import time
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
@@ -54,13 +53,6 @@ class Protocol(HttpToolsProtocol):
                 return
         if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(HEAD_TOO_LARGE)
-
-    def pause_writing(self) -> None:
-        """Has the kernel drop a client that stops reading its answer."""
-        super().pause_writing()
-        if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux only.
-            connection = self.transport.get_extra_info("socket")
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, CLIENT_MAY_STALL * 1000)
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0
