@@ -21,7 +21,8 @@ def train(strategy):
         step()
     print(
         f"{strategy.cluster_resolver.task_type}/{strategy.cluster_resolver.task_id} learnt "
-        f"y = {slope.numpy():.2f}x + {offset.numpy():.2f} with {strategy.num_replicas_in_sync} replicas",
+        f"y = {slope.numpy():.2f}x + {offset.numpy():.2f} with {strategy.num_replicas_in_sync} replicas\n",
+        end="",  # Written apart, the line's end could come after another task's line.
         flush=True,
     )
 
