@@ -1,7 +1,6 @@
 """Real TensorFlow, booted from stored clusters."""
 
 import re
-from pathlib import Path
 
 from tests.boot.support import (
     EXAMPLES,
@@ -14,6 +13,7 @@ from tests.boot.support import (
     port_of,
 )
 from tests.support.cases import server_def
+from tests.support.processes import established_connections
 from tests.support.servers import eventually, free_port
 
 TUNED = {
@@ -26,9 +26,7 @@ def task(job, index, **more):
 
 
 def connections_to(address):
-    """Established TCP connections, as the kernel lists them."""
-    rows = [row.split() for table in Path("/proc/net").glob("tcp*") for row in table.read_text().splitlines()]
-    return len({row[1] for row in rows if row[2].endswith(f":{port_of(address):04X}") and row[3] == "01"})
+    return sum(remote.endswith(f":{port_of(address):04X}") for _, remote in established_connections())
 
 
 def test_two_tasks_boot_over_plain_http_and_one_runs_an_op_on_the_other(sqlite_server, processes, name):

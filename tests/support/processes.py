@@ -46,3 +46,9 @@ def runs_a_loop(pid):
     with suppress(FileNotFoundError, ProcessLookupError):
         return any("eventpoll" in str(file.readlink()) for file in Path(f"/proc/{pid}/fd").iterdir())
     return False
+
+
+def established_connections():
+    """The local and the remote end of each, as the kernel writes them: ADDRESS:PORT in hexadecimal."""
+    rows = [row.split() for table in Path("/proc/net").glob("tcp*") for row in table.read_text().splitlines()]
+    return {(local, remote) for _, local, remote, state, *_ in rows if state == "01"}

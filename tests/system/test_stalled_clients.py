@@ -6,12 +6,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
-from pathlib import Path
 
 import httpx
 
 from tests.support.cases import hosts
-from tests.support.processes import on_linux
+from tests.support.processes import established_connections, on_linux
 from tests.support.servers import ADMIN_TOKEN, Server, certificate, eventually
 
 PUT = "PUT /api/v1/profiles/p HTTP/1.1\r\nHost: x\r\nContent-Length: 9000\r\nAuthorization: Bearer {}\r\n\r\n"
@@ -95,9 +94,7 @@ def is_whole_when_read_slowly(server):
 
 
 def open_connections(server):
-    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
-    established = [local for _, local, _, state, *_ in rows if state == "01"]
-    return sum(local.endswith(f":{server.port:04X}") for local in established)
+    return sum(local.endswith(f":{server.port:04X}") for local, _ in established_connections())
 
 
 @on_linux
